@@ -1,0 +1,1 @@
+//! Compiles kernels from a build script.

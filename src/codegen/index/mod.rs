@@ -1,0 +1,1 @@
+//! Prints layouts and descriptors as CUDA index code.

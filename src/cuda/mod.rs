@@ -1,0 +1,3 @@
+//! The launch layer on cudarc.
+
+mod repr;

@@ -1,0 +1,1 @@
+//! Lets cudarc hold this crate's element types in device buffers.

@@ -1,0 +1,1 @@
+//! Views that select elements of a container.

@@ -1,0 +1,1 @@
+//! CuTe's layouts, their algebra and swizzles.

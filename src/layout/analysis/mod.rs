@@ -1,0 +1,1 @@
+//! Proofs about a tile's memory behaviour.

@@ -1,0 +1,1 @@
+//! Composable Kernel's transforms, descriptors and distributions.

@@ -1,0 +1,1 @@
+//! What Hopper's copy engine and tensor cores ask of shared memory.

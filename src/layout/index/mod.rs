@@ -1,0 +1,1 @@
+//! The index program, to which layouts and descriptors are lowered.

@@ -1,0 +1,16 @@
+//! Layouts and descriptors as plain `Copy` values with `const fn`s.
+//!
+//! Two orders meet here. In a CuTe-style layout the first mode is fastest; in a CK-style
+//! descriptor and in a strided view's layout the last dimension is.
+
+mod algebra;
+pub mod analysis;
+pub mod atom;
+pub mod descriptor;
+pub mod hopper;
+pub mod index;
+pub mod picture;
+mod strided;
+
+pub use algebra::*;
+pub use strided::*;

@@ -1,0 +1,1 @@
+//! Run-time lengths and strides, and the planner for loops over them.

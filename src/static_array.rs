@@ -1,0 +1,1 @@
+//! A fixed-size array with compile-time indices.

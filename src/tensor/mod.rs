@@ -1,0 +1,1 @@
+//! Tiles and views over host memory.

@@ -1,0 +1,1 @@
+//! Kernels and epilogues recorded from Rust closures.

@@ -1,0 +1,1 @@
+//! Tests that need nvcc, and most of them a GPU.
