@@ -25,6 +25,8 @@ pub mod trace;
 pub use cudarc;
 pub use {float8, generic_array, half, typenum};
 
+#[cfg(feature = "build")]
+pub use builder::{Build, BuildError};
 pub use compile_time::*;
 pub use element_picker::*;
 pub use error::{Error, ErrorKind, expect};

@@ -1,12 +1,10 @@
-//! Prints Rust values as CUDA C++.
+//! Prints Rust values as CUDA C++: layouts, parameter structs and kernel entry points.
 
+mod declaration;
 pub mod index;
+mod kernel;
+mod params;
 
-use crate::error::Error;
-
-/// A value that a kernel's generated header can declare.
-pub trait ToCuda {
-    /// CUDA C++ that declares this value at namespace scope under `name`, a checked identifier.
-    /// The text includes whatever headers it needs.
-    fn to_cuda(&self, name: &str) -> Result<String, Error>;
-}
+pub use declaration::{ToCuda, TypeAlias, check_identifier, declare_type};
+pub use kernel::{Definition, Kernel, LaunchShape, Target};
+pub use params::{In, Out, TensorMap, fingerprint};

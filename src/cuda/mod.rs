@@ -1,3 +1,27 @@
-//! The launch layer on cudarc.
+//! The launch layer on cudarc. It needs no nvcc, and no driver until a [`Gpu`] is opened.
+//!
+//! A [`Gpu`] holds one context's modules and workspace. [`Gpu::on`] gives a [`Launcher`] for a
+//! stream, which turns buffers into kernel parameters and launches [`Compiled`] kernels.
 
+mod buffer;
+mod compiled;
+mod error;
+mod family;
+mod gpu;
+mod graph;
+mod launcher;
+mod module;
 mod repr;
+mod timing;
+mod workspace;
+
+pub use buffer::{Buffer, BufferMut};
+pub use compiled::{Compiled, Image};
+pub use error::{Error, Result};
+pub use family::Family;
+pub use gpu::{Gpu, Properties};
+pub use graph::Graph;
+pub use launcher::{Grid, Launcher};
+pub use module::Resources;
+pub use timing::time_each;
+pub use workspace::Workspace;

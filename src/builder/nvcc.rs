@@ -1,0 +1,131 @@
+//! Finds nvcc and runs it.
+
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::error::{BuildError, at_path};
+use super::setting;
+
+/// The first toolkit with tensor maps and `sm_90a`.
+const OLDEST_RELEASE: u32 = 12;
+
+/// A compiler and its arguments. `Debug` prints all that its output depends on, beside the source.
+#[derive(Debug)]
+pub struct Nvcc {
+    path: PathBuf,
+    /// As `13.0`.
+    pub release: String,
+    arguments: Vec<OsString>,
+    #[expect(dead_code, reason = "it reaches the cache's key through Debug")]
+    environment: (String, [Option<OsString>; 3]),
+}
+
+/// What one compilation gave.
+#[derive(Default)]
+pub struct Output {
+    pub image: Vec<u8>,
+    /// Warnings, and ptxas's report.
+    pub log: String,
+    /// Every file that the generated source included, system headers apart.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl Nvcc {
+    pub fn find(
+        include_dirs: impl Iterator<Item = PathBuf>,
+        flags: &[OsString],
+    ) -> Result<Self, BuildError> {
+        let path = locate()?;
+        let version = Command::new(&path).arg("--version").output().map_err(at_path(&path))?;
+        let said = String::from_utf8_lossy(&[version.stdout, version.stderr].concat()).into_owned();
+        let Some(release) = usable_release(&said) else {
+            return Err(BuildError::UnusableNvcc { path, said });
+        };
+        let mut arguments = vec!["-std=c++17".into()];
+        arguments.extend(include_dirs.flat_map(|dir| ["-I".into(), dir.into_os_string()]));
+        arguments.extend_from_slice(flags);
+        let variables = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"].map(setting);
+        Ok(Self { path, release: release.to_owned(), arguments, environment: (said, variables) })
+    }
+
+    pub fn compile(
+        &self,
+        title: &str,
+        source: &Path,
+        gencode: &[String],
+    ) -> Result<Output, BuildError> {
+        let (image, rule) = (source.with_extension("partial"), source.with_extension("d"));
+        let mut command = self.command(gencode, source, &image);
+        command.args(["-fatbin", "-Xptxas=-v", "-MMD", "-MT", "image", "-MF"]).arg(&rule);
+        let log = run(title, &mut command)?.1;
+        let rule = fs::read_to_string(&rule).map_err(at_path(&rule))?;
+        Ok(Output {
+            image: fs::read(&image).map_err(at_path(&image))?,
+            log,
+            inputs: prerequisites(&rule).filter(|path| path != source).collect(),
+        })
+    }
+
+    /// Leaves the source, its PTX for the newest architecture, and the SASS of `image` in `dir`.
+    pub fn keep_assembly(
+        &self,
+        source: &Path,
+        gencode: &[String],
+        image: &[u8],
+        dir: &Path,
+    ) -> Result<(), BuildError> {
+        let kept = dir.join(source.file_name().unwrap_or_default());
+        let [ptx, fatbin, sass] = ["ptx", "fatbin", "sass"].map(|kind| kept.with_extension(kind));
+        fs::create_dir_all(dir).and_then(|()| fs::copy(source, &kept)).map_err(at_path(dir))?;
+        run("its PTX", self.command(&gencode[gencode.len() - 1..], source, &ptx).arg("-ptx"))?;
+        fs::write(&fatbin, image).map_err(at_path(&fatbin))?;
+        let cuobjdump = self.path.with_file_name(format!("cuobjdump{EXE_SUFFIX}"));
+        let listing = run("its SASS", Command::new(cuobjdump).arg("-sass").arg(&fatbin))?.0;
+        fs::write(&sass, listing).map_err(at_path(&sass))
+    }
+
+    fn command(&self, gencode: &[String], source: &Path, output: &Path) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(&self.arguments).args(gencode).arg(source).arg("-o").arg(output);
+        command
+    }
+}
+
+fn locate() -> Result<PathBuf, BuildError> {
+    if let Some(named) = setting("NVCC") {
+        let missing = |_| BuildError::NoNvcc(format!("NVCC is {named:?}, which is no program"));
+        return which::which(&named).map_err(missing);
+    }
+    let toolkits = ["CUDA_HOME", "CUDA_PATH"].map(setting).into_iter().flatten();
+    let candidates = toolkits.map(|toolkit| Path::new(&toolkit).join("bin").join("nvcc"));
+    candidates.chain(["nvcc".into()]).find_map(|path| which::which(path).ok()).ok_or_else(|| {
+        BuildError::NoNvcc("NVCC is not set, and CUDA_HOME, CUDA_PATH and PATH have none".into())
+    })
+}
+
+fn usable_release(version: &str) -> Option<&str> {
+    let release = version.split_once("release ")?.1.split(',').next()?;
+    (release.split('.').next()?.parse::<u32>().ok()? >= OLDEST_RELEASE).then_some(release)
+}
+
+/// Standard output and standard error of a command that succeeded.
+fn run(what: &str, command: &mut Command) -> Result<(String, String), BuildError> {
+    let output = command.output().map_err(at_path(Path::new(command.get_program())))?;
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    if !output.status.success() {
+        let (message, command) = (stdout + &stderr, format!("{command:?}"));
+        return Err(BuildError::Compiler { what: what.to_owned(), message, command });
+    }
+    Ok((stdout, stderr))
+}
+
+/// The files of a make rule as nvcc writes it: one a line, with spaces escaped.
+fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
+    let files = rule.split_once(':').map_or("", |(_, files)| files).lines();
+    let files = files.map(|line| line.trim_end_matches('\\').trim().replace("\\ ", " "));
+    files.filter(|file| !file.is_empty()).map(PathBuf::from)
+}

@@ -1,0 +1,176 @@
+//! Turns buffers into kernel parameters, and launches kernels on a stream.
+
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUlaunchAttributeID, CUstreamCaptureStatus};
+use cudarc::driver::{CudaStream, SyncOnDrop};
+
+use super::workspace::Allocation;
+use super::{Buffer, BufferMut, Compiled, Error, Gpu, Result, graph};
+use crate::codegen::{In, Out};
+use crate::element::DeviceType;
+
+/// Blocks of a launch in x, y and z. A single number counts blocks along x.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid(pub [u32; 3]);
+
+impl From<u32> for Grid {
+    fn from(blocks: u32) -> Self {
+        Self([blocks, 1, 1])
+    }
+}
+
+impl From<[u32; 3]> for Grid {
+    fn from(blocks: [u32; 3]) -> Self {
+        Self(blocks)
+    }
+}
+
+/// Launches kernels on one stream, and borrows every buffer that it was shown.
+///
+/// Its launches come after earlier work on those buffers, on whichever stream; and once it is
+/// dropped, later work on them, or freeing them, comes after its launches.
+pub struct Launcher<'a> {
+    pub(super) gpu: &'a Gpu,
+    pub(super) stream: &'a Arc<CudaStream>,
+    /// While a graph is being recorded: an idle stream for whatever must stay out of the graph.
+    pub(super) aside: Option<Arc<CudaStream>>,
+    pub(super) workspace: Vec<Allocation>,
+    guards: Vec<SyncOnDrop<'a>>,
+    /// The buffers' own streams, where they differ from this one.
+    homes: Vec<Arc<CudaStream>>,
+}
+
+impl Gpu {
+    /// A launcher on `stream`. A stream that is being captured is refused, except inside
+    /// [`record`](Self::record).
+    pub fn on<'a>(&'a self, stream: &'a Arc<CudaStream>) -> Result<Launcher<'a>> {
+        if stream.context() != self.context() {
+            return Err(Error::OtherContext("the stream"));
+        }
+        // Asking also makes the context current on this thread.
+        let aside = match stream.capture_status()? {
+            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => None,
+            _ => Some(graph::aside_stream(stream).ok_or(Error::Capturing)?),
+        };
+        let (workspace, guards, homes) = Default::default();
+        Ok(Launcher { gpu: self, stream, aside, workspace, guards, homes })
+    }
+}
+
+impl<'a> Launcher<'a> {
+    /// The GPU that it launches on.
+    pub fn gpu(&self) -> &'a Gpu {
+        self.gpu
+    }
+
+    /// The start of a buffer that kernels will read.
+    pub fn read<T>(&mut self, buffer: &'a impl Buffer<T>) -> Result<In<T>> {
+        self.follow(buffer.stream())?;
+        Ok(In::from_address(match &self.aside {
+            Some(aside) => buffer.device_ptr(aside).0,
+            None => self.hold(buffer.device_ptr(self.stream)),
+        }))
+    }
+
+    /// The start of a buffer that kernels will write, and may read.
+    pub fn write<T>(&mut self, buffer: &'a mut impl BufferMut<T>) -> Result<Out<T>> {
+        self.follow(buffer.stream())?;
+        Ok(Out::from_address(match &self.aside {
+            Some(aside) => buffer.device_ptr_mut(aside).0,
+            None => self.hold(buffer.device_ptr_mut(self.stream)),
+        }))
+    }
+
+    /// Launches `grid` blocks of a kernel, with the block, cluster and shared memory that it was
+    /// compiled for. An empty grid does nothing.
+    ///
+    /// # Safety
+    /// With this grid and these parameters, the kernel has no data race, ends, and touches only
+    /// memory that this launcher gave out or that the caller keeps alive and ordered.
+    pub unsafe fn launch<P: DeviceType>(
+        &mut self,
+        kernel: &Compiled<P>,
+        grid: impl Into<Grid>,
+        params: &P,
+    ) -> Result<()> {
+        let (Grid(grid), shape) = (grid.into(), kernel.shape());
+        let loaded = self.gpu.load(kernel.image)?;
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        check_grid(grid, shape.cluster)?;
+        // SAFETY: an attribute is plain integers, and its id of zero means "ignore".
+        let mut overlap: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
+        overlap.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+        overlap.value.programmaticStreamSerializationAllowed = 1;
+        let config = sys::CUlaunchConfig {
+            gridDimX: grid[0],
+            gridDimY: grid[1],
+            gridDimZ: grid[2],
+            blockDimX: shape.block[0],
+            blockDimY: shape.block[1],
+            blockDimZ: shape.block[2],
+            sharedMemBytes: shape.shared_bytes,
+            hStream: self.stream.cu_stream(),
+            attrs: &mut overlap,
+            numAttrs: u32::from(loaded.dependent),
+        };
+        let mut arguments = [ptr::from_ref(params).cast_mut().cast()];
+        self.gpu.context().bind_to_thread()?;
+        // SAFETY: the entry point takes one `P`, which the driver copies and never writes; what
+        // the kernel does with it is the caller's promise.
+        let launched = unsafe {
+            let function = loaded.function.cu_function();
+            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
+        };
+        Ok(launched.result()?)
+    }
+
+    fn hold(&mut self, (address, guard): (u64, SyncOnDrop<'a>)) -> u64 {
+        self.guards.push(guard);
+        address
+    }
+
+    /// Orders this stream with a buffer's own. cudarc's events fall short in two ways: they are
+    /// off until a stream is created, and a second reader hides the first from the buffer's drop.
+    fn follow(&mut self, home: &Arc<CudaStream>) -> Result<()> {
+        let context = self.gpu.context();
+        if home.context() != context {
+            return Err(Error::OtherContext("a buffer"));
+        }
+        let callers_duty = self.aside.is_some() || !home.context().is_event_tracking();
+        if home == self.stream || callers_duty || self.homes.contains(home) {
+            return Ok(());
+        }
+        let tracks = |stream: &CudaStream| stream.context().is_managing_stream_synchronization();
+        if !tracks(home) || !tracks(self.stream) {
+            self.stream.join(home)?;
+        }
+        self.homes.push(home.clone());
+        Ok(())
+    }
+}
+
+impl Drop for Launcher<'_> {
+    fn drop(&mut self) {
+        for home in &self.homes {
+            self.gpu.context().record_err(home.join(self.stream));
+        }
+        self.return_workspace();
+    }
+}
+
+fn check_grid(grid: [u32; 3], cluster: u32) -> Result<(), crate::error::Error> {
+    crate::ensure!(
+        grid[0] <= i32::MAX as u32 && grid[1].max(grid[2]) <= 65535 && grid[0].is_multiple_of(cluster),
+        Hardware,
+        "a grid of ",
+        grid.as_slice(),
+        " blocks cannot be launched: x must be below 2^31 and a multiple of the cluster's ",
+        cluster,
+        ", and y and z at most 65535"
+    );
+    Ok(())
+}

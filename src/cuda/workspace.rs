@@ -1,0 +1,106 @@
+//! Scratch memory on the device, kept for each stream so that a launch allocates nothing.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
+
+use super::{Error, Gpu, Launcher, Result, graph};
+use crate::codegen::Out;
+
+const COUNTER_BYTES: usize = Workspace::COUNTERS * size_of::<u32>();
+
+/// Scratch memory that is this launcher's alone until it is dropped.
+#[derive(Clone, Copy, Debug)]
+pub struct Workspace {
+    /// [`Self::COUNTERS`] words that are zero. Kernels must leave them zero.
+    pub counters: Out<u32>,
+    /// The bytes that were asked for, aligned to 256, with any contents.
+    pub bytes: Out<u8>,
+}
+
+impl Workspace {
+    /// The number of counters.
+    pub const COUNTERS: usize = 16384;
+}
+
+pub(super) struct Allocation {
+    memory: CudaSlice<u8>,
+    address: u64,
+    /// The per-thread stream has one handle, but is another stream on each thread.
+    thread: Option<ThreadId>,
+}
+
+/// The allocations that no launcher holds.
+pub(super) type Workspaces = Mutex<Vec<Allocation>>;
+
+impl Allocation {
+    fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
+        // Whole megabytes, so that sizes which creep upward seldom allocate.
+        let len = bytes.saturating_add(COUNTER_BYTES).checked_next_multiple_of(1 << 20);
+        // SAFETY: the memory is never read on the host, and the counters are zeroed below.
+        let memory = unsafe { stream.alloc::<u8>(len.unwrap_or(usize::MAX)) };
+        let mut memory = memory.map_err(|source| Error::Workspace { bytes, source })?;
+        stream.memset_zeros(&mut memory.slice_mut(..COUNTER_BYTES))?;
+        let address = memory.device_ptr(stream).0;
+        Ok(Self { memory, address, thread: owning_thread(stream) })
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.memory.len() - COUNTER_BYTES
+    }
+}
+
+fn owning_thread(stream: &CudaStream) -> Option<ThreadId> {
+    const PER_THREAD_HANDLE: usize = 2;
+    (stream.cu_stream().addr() == PER_THREAD_HANDLE).then(|| thread::current().id())
+}
+
+impl Gpu {
+    /// Frees the workspace that is kept between operations. It grows again on demand.
+    pub fn release_workspace(&self) {
+        self.idle_workspaces().clear();
+    }
+
+    fn idle_workspaces(&self) -> MutexGuard<'_, Vec<Allocation>> {
+        self.0.workspaces.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Launcher<'_> {
+    /// Scratch memory for this launcher's kernels. Each call gives other memory.
+    pub fn workspace(&mut self, bytes: usize) -> Result<Workspace> {
+        let allocation = match &self.aside {
+            Some(aside) => graph::take_workspace(bytes).map_or_else(
+                || Allocation::new(aside, bytes),
+                Ok,
+            ),
+            None => self.take_idle(bytes).map_or_else(|| Allocation::new(self.stream, bytes), Ok),
+        }?;
+        let counters = Out::from_address(allocation.address);
+        self.workspace.push(allocation);
+        Ok(Workspace { counters, bytes: counters.offset(Workspace::COUNTERS as isize).cast() })
+    }
+
+    /// This stream's idle allocation if it is large enough. One that is too small is freed, in
+    /// stream order.
+    fn take_idle(&self, bytes: usize) -> Option<Allocation> {
+        let mut idle = self.gpu.idle_workspaces();
+        let thread = owning_thread(self.stream);
+        let is_mine = |idle: &Allocation| idle.memory.stream() == self.stream && idle.thread == thread;
+        let Some(index) = idle.iter().position(is_mine) else {
+            // A new stream: forget those that only their workspace keeps alive.
+            idle.retain(|idle| Arc::strong_count(idle.memory.stream()) > 1);
+            return None;
+        };
+        Some(idle.remove(index)).filter(|allocation| allocation.capacity() >= bytes)
+    }
+
+    pub(super) fn return_workspace(&mut self) {
+        match self.aside {
+            _ if self.workspace.is_empty() => {}
+            Some(_) => graph::keep_workspace(&mut self.workspace),
+            None => self.gpu.idle_workspaces().append(&mut self.workspace),
+        }
+    }
+}
