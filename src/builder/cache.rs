@@ -79,6 +79,6 @@ impl Cache {
 }
 
 /// SHA-256, in hexadecimal.
-pub fn digest(contents: impl AsRef<[u8]>) -> String {
+fn digest(contents: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(contents))
 }

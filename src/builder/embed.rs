@@ -1,7 +1,7 @@
 //! The Rust expression that `include_kernel!` and `include_family!` read.
 
-use super::{Architectures, Group, Unit};
-use crate::codegen::{Definition, LaunchShape, fingerprint};
+use super::Architectures;
+use crate::codegen::{Definition, Group, LaunchShape, Unit, fingerprint};
 
 /// An `Image` for a kernel, or an array of them for a family. The including macro names the types.
 pub fn rust_source(group: &Group, architectures: &Architectures, toolkit: &str) -> String {

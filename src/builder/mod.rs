@@ -20,7 +20,7 @@ pub use error::BuildError;
 use error::at_path;
 use nvcc::Nvcc;
 
-use crate::codegen::{Definition, Kernel, ToCuda, check_identifier};
+use crate::codegen::{Group, Kernel, KernelSet, ToCuda, Unit, check_identifier};
 use crate::element::DeviceType;
 use crate::error::Error;
 
@@ -47,36 +47,11 @@ use crate::error::Error;
 /// ```
 #[derive(Debug, Default)]
 pub struct Build {
-    groups: Vec<Group>,
+    kernels: KernelSet,
     flags: Vec<OsString>,
     include_dirs: Vec<PathBuf>,
     keep: Option<PathBuf>,
     deny_slow_code: bool,
-}
-
-/// What one `include_kernel!` or `include_family!` embeds.
-#[derive(Debug)]
-struct Group {
-    name: String,
-    units: Vec<Unit>,
-    /// For a family: the configurations that were left out, each with its reason.
-    skipped: Option<Vec<String>>,
-}
-
-/// One translation unit.
-#[derive(Debug)]
-struct Unit {
-    name: String,
-    /// For a member of a family: its configuration, as `Debug` prints it.
-    configuration: Option<String>,
-    definition: Definition,
-}
-
-impl Unit {
-    fn title(&self) -> String {
-        let detail = self.configuration.as_ref().map_or(String::new(), |c| format!(" ({c})"));
-        format!("kernel `{}`{detail}", self.name)
-    }
 }
 
 impl Build {
@@ -92,9 +67,7 @@ impl Build {
 
     /// Adds a kernel, to be embedded by `include_kernel!(name)`.
     pub fn kernel<P: DeviceType>(&mut self, name: &str, kernel: Kernel<P>) -> &mut Self {
-        let definition = kernel.definition().clone();
-        let units = vec![Unit { name: name.to_owned(), configuration: None, definition }];
-        self.groups.push(Group { name: name.to_owned(), units, skipped: None });
+        self.kernels.kernel(name, kernel);
         self
     }
 
@@ -106,20 +79,13 @@ impl Build {
         configurations: impl IntoIterator<Item = C>,
         kernel: impl Fn(&C) -> Result<Kernel<P>, Error>,
     ) -> &mut Self {
-        let (mut units, mut skipped) = (Vec::new(), Vec::new());
-        for configuration in configurations {
-            let text = format!("{configuration:?}");
-            match kernel(&configuration) {
-                Ok(kernel) => units.push(Unit {
-                    // Named by content, so that adding a member recompiles no other.
-                    name: format!("{name}_{}", &cache::digest(&text)[..8]),
-                    configuration: Some(text),
-                    definition: kernel.definition().clone(),
-                }),
-                Err(reason) => skipped.push(format!("{text}: {reason}")),
-            }
-        }
-        self.groups.push(Group { name: name.to_owned(), units, skipped: Some(skipped) });
+        self.kernels.family(name, configurations, kernel);
+        self
+    }
+
+    /// Adds kernels that were collected elsewhere.
+    pub fn kernels(&mut self, kernels: KernelSet) -> &mut Self {
+        self.kernels.groups.extend(kernels.groups);
         self
     }
 
@@ -157,7 +123,7 @@ impl Build {
         self.check_groups()?;
         let out_dir = cargo_dir("OUT_DIR")?.join("tilewright");
         fs::create_dir_all(&out_dir).map_err(at_path(&out_dir))?;
-        let units: Vec<&Unit> = self.groups.iter().flat_map(|group| &group.units).collect();
+        let units: Vec<&Unit> = self.kernels.groups.iter().flat_map(|group| &group.units).collect();
         let architectures = Architectures::from_setting(setting("TILEWRIGHT_ARCHS"))?;
         let (images, toolkit) = if setting("DOCS_RS").is_some() {
             (vec![Vec::new(); units.len()], String::new())
@@ -171,7 +137,7 @@ impl Build {
         for (unit, image) in units.iter().zip(images) {
             write_if_changed(&out_dir.join(&unit.name).with_extension("fatbin"), image)?;
         }
-        for group in &self.groups {
+        for group in &self.kernels.groups {
             let path = out_dir.join(&group.name).with_extension("rs");
             write_if_changed(&path, embed::rust_source(group, &architectures, &toolkit))?;
         }
@@ -180,7 +146,7 @@ impl Build {
 
     fn check_groups(&self) -> Result<(), BuildError> {
         let (mut group_names, mut unit_names) = (BTreeSet::new(), BTreeSet::new());
-        for Group { name, units, skipped } in &self.groups {
+        for Group { name, units, skipped } in &self.kernels.groups {
             check_identifier(name).map_err(BuildError::refused("a kernel's name"))?;
             if !group_names.insert(name) {
                 return Err(BuildError::Duplicate(format!("the name `{name}`")));

@@ -1,0 +1,15 @@
+//! Plans and one-call forms of the bundled operations.
+
+#[cfg(feature = "fill")]
+mod fill;
+#[cfg(feature = "gemm")]
+mod gemm;
+#[cfg(feature = "relayout")]
+mod relayout;
+
+#[cfg(feature = "fill")]
+pub use fill::*;
+#[cfg(feature = "gemm")]
+pub use gemm::*;
+#[cfg(feature = "relayout")]
+pub use relayout::*;
