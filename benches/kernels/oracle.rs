@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use cudarc::driver::{
-    CudaModule, CudaSlice, CudaStream, DevicePtrMut, DeviceRepr, LaunchConfig, PushKernelArg, result,
+    CudaModule, CudaSlice, CudaStream, DevicePtrMut, DeviceRepr, LaunchConfig, PushKernelArg,
+    result,
 };
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use serde_json::{Value, json};

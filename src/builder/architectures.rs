@@ -21,7 +21,8 @@ impl Architectures {
         let listed = entries
             .filter(|entry| !entry.is_empty())
             .map(|entry| {
-                let refusal = || BuildError::Architecture { list: list.clone(), entry: entry.into() };
+                let refusal =
+                    || BuildError::Architecture { list: list.clone(), entry: entry.into() };
                 capability(&entry.to_lowercase()).ok_or_else(refusal)
             })
             .collect::<Result<BTreeSet<_>, _>>()?;

@@ -186,7 +186,8 @@ impl Build {
             let path = out_dir.join(name).with_extension("cu");
             write_if_changed(&path, &source)?;
             let key = format!("{nvcc:?}{gencode:?}{source}");
-            let output = cache.get_or(name, &key, || nvcc.compile(&unit.title(), &path, &gencode))?;
+            let output =
+                cache.get_or(name, &key, || nvcc.compile(&unit.title(), &path, &gencode))?;
             if let Some(dir) = &keep {
                 nvcc.keep_assembly(&path, &gencode, &output.image, dir)?;
             }

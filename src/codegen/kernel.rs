@@ -77,7 +77,12 @@ impl<P: DeviceType> Kernel<P> {
             function: function.to_owned(),
             declarations: String::new(),
             body: text.to_owned(),
-            shape: LaunchShape { block: [256, 1, 1], cluster: 1, shared_bytes: 0, dependent: false },
+            shape: LaunchShape {
+                block: [256, 1, 1],
+                cluster: 1,
+                shared_bytes: 0,
+                dependent: false,
+            },
             resident_blocks: None,
             target: Target::Portable,
             first_error: check_identifier(function).err(),

@@ -58,7 +58,8 @@ impl<C: Debug, P: DeviceType> Family<C, P> {
         mut run: impl FnMut(&C, &Compiled<P>) -> Result<()>,
     ) -> Result<Vec<(&C, Duration)>> {
         let members = self.members();
-        let times = time_each(stream, members, |(configuration, kernel)| run(configuration, kernel));
+        let times =
+            time_each(stream, members, |(configuration, kernel)| run(configuration, kernel));
         let mut ranking: Vec<_> = members.iter().map(|(c, _)| c).zip(times?).collect();
         ranking.sort_by_key(|&(_, time)| time);
         Ok(ranking)

@@ -164,7 +164,9 @@ impl Drop for Launcher<'_> {
 
 fn check_grid(grid: [u32; 3], cluster: u32) -> Result<(), crate::error::Error> {
     crate::ensure!(
-        grid[0] <= i32::MAX as u32 && grid[1].max(grid[2]) <= 65535 && grid[0].is_multiple_of(cluster),
+        grid[0] <= i32::MAX as u32
+            && grid[1].max(grid[2]) <= 65535
+            && grid[0].is_multiple_of(cluster),
         Hardware,
         "a grid of ",
         grid.as_slice(),

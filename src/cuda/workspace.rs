@@ -71,10 +71,9 @@ impl Launcher<'_> {
     /// Scratch memory for this launcher's kernels. Each call gives other memory.
     pub fn workspace(&mut self, bytes: usize) -> Result<Workspace> {
         let allocation = match &self.aside {
-            Some(aside) => graph::take_workspace(bytes).map_or_else(
-                || Allocation::new(aside, bytes),
-                Ok,
-            ),
+            Some(aside) => {
+                graph::take_workspace(bytes).map_or_else(|| Allocation::new(aside, bytes), Ok)
+            }
             None => self.take_idle(bytes).map_or_else(|| Allocation::new(self.stream, bytes), Ok),
         }?;
         let counters = Out::from_address(allocation.address);
@@ -87,7 +86,8 @@ impl Launcher<'_> {
     fn take_idle(&self, bytes: usize) -> Option<Allocation> {
         let mut idle = self.gpu.idle_workspaces();
         let thread = owning_thread(self.stream);
-        let is_mine = |idle: &Allocation| idle.memory.stream() == self.stream && idle.thread == thread;
+        let is_mine =
+            |idle: &Allocation| idle.memory.stream() == self.stream && idle.thread == thread;
         let Some(index) = idle.iter().position(is_mine) else {
             // A new stream: forget those that only their workspace keeps alive.
             idle.retain(|idle| Arc::strong_count(idle.memory.stream()) > 1);

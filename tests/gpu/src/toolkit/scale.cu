@@ -1,0 +1,4 @@
+__device__ void scale(const Scale& p) {
+    unsigned i = blockIdx.x * kThreads + threadIdx.x;
+    if (i < p.len) p.dst[i] = p.factor * p.src[i];
+}
