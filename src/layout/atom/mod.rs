@@ -1,1 +1,13 @@
-//! Thread-value layouts of the tensor-core instructions.
+//! The thread-value layouts of tensor-core and copy instructions, and wgmma's shared-memory atoms.
+//!
+//! A thread-value layout has two modes. It maps `(thread, value)` to the index of an element of a
+//! tile, first mode fastest: `m + M * n` in an `M` by `N` tile. Composing the tile's own layout with
+//! it gives each thread's offsets.
+
+mod copy;
+mod mma;
+mod shared;
+
+pub use copy::CopyAtom;
+pub use mma::MmaAtom;
+pub use shared::{Major, SwizzleSpan, wgmma_smem};
