@@ -116,3 +116,9 @@ named_types! {
     float8::F8E4M3 => "__nv_fp8_e4m3" in Some("cuda_fp8.h");
     float8::F8E5M2 => "__nv_fp8_e5m2" in Some("cuda_fp8.h");
 }
+
+#[cfg(target_pointer_width = "64")]
+named_types! {
+    isize => "long long" in None;
+    usize => "unsigned long long" in None;
+}
