@@ -1,0 +1,22 @@
+//! The index program, descriptors and their CUDA, each against its law.
+//!
+//! `TILEWRIGHT_CASES` sets how many random cases each law is tried on.
+
+mod divisors;
+mod host_cpp;
+mod layouts;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn cases(usual: u32) -> u32 {
+    std::env::var("TILEWRIGHT_CASES").map_or(usual, |cases| cases.parse().unwrap())
+}
+
+fn config(usual_cases: u32) -> Config {
+    Config {
+        cases: cases(usual_cases),
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
