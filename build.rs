@@ -45,7 +45,7 @@ fn main() -> Result<(), builder::BuildError> {
     let mut kernels = codegen::KernelSet::default();
     #[cfg(feature = "fill")]
     specs::fill::add_to(&mut kernels);
-    #[cfg(feature = "gemm")]
+    #[cfg(feature = "gemm-core")]
     specs::gemm::add_to(&mut kernels);
     #[cfg(feature = "relayout")]
     specs::relayout::add_to(&mut kernels);

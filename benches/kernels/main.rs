@@ -6,6 +6,8 @@ mod bench;
 mod oracle;
 #[cfg(feature = "relayout")]
 mod permute;
+#[cfg(feature = "gemm-core")]
+mod products;
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -54,6 +56,10 @@ fn measure(bench: &Bench, words: &[&str]) -> Result<Value> {
     match words {
         #[cfg(feature = "relayout")]
         ["permute", case @ ..] => permute::measure(bench, case),
+        #[cfg(feature = "gemm-core")]
+        [family, case @ ..] if products::FAMILIES.contains(family) => {
+            products::measure(bench, family, case)
+        }
         _ => Err(format!("this build has no `{}` family", words[0]).into()),
     }
 }

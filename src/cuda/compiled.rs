@@ -72,7 +72,7 @@ impl<P> std::fmt::Debug for Compiled<P> {
 /// If it was compiled with another parameter struct, the `static` does not compile.
 #[macro_export]
 macro_rules! include_kernel {
-    ($name:literal) => {{
+    ($name:expr) => {{
         static IMAGE: $crate::cuda::Image = $crate::include_built!($name);
         // SAFETY: `Build` wrote the image.
         unsafe { $crate::cuda::Compiled::new(&IMAGE) }
@@ -83,7 +83,7 @@ macro_rules! include_kernel {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! include_built {
-    ($name:literal) => {{
+    ($name:expr) => {{
         #[allow(unused_imports)]
         use $crate::{codegen::LaunchShape, cuda::Image};
         include!(concat!(env!("OUT_DIR"), "/tilewright/", $name, ".rs"))

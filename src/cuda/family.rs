@@ -74,7 +74,7 @@ impl<C: Debug, P: DeviceType> Family<C, P> {
 /// ```
 #[macro_export]
 macro_rules! include_family {
-    ($name:literal, $configurations:expr) => {{
+    ($name:expr, $configurations:expr) => {{
         static IMAGES: &[$crate::cuda::Image] = &$crate::include_built!($name);
         let configurations = || ::core::iter::IntoIterator::into_iter($configurations).collect();
         // SAFETY: `Build` wrote the images.

@@ -6,29 +6,13 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
 
 use super::module::Modules;
+use super::plans::Plans;
 use super::workspace::Workspaces;
 use super::{Error, Result};
+use crate::layout::Properties;
 
 /// `cuLaunchKernelEx` and tensor maps came with CUDA 12.0.
 const OLDEST_DRIVER: i32 = 12000;
-
-/// What planners need to know of a card.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Properties {
-    /// The compute capability, as 90 for 9.0.
-    pub capability: u32,
-    /// The number of multiprocessors.
-    pub multiprocessors: u32,
-    /// The most shared memory that one block can have, in bytes.
-    pub shared_bytes: u32,
-    /// The size of the L2 cache in bytes.
-    pub l2_bytes: u32,
-    /// The peak bandwidth of device memory, in gigabytes a second.
-    pub memory_bandwidth: u32,
-    /// The multiprocessors' peak clock in megahertz.
-    pub megahertz: u32,
-}
 
 /// One CUDA context, with the kernels that are loaded into it and its workspace. Clones share
 /// them, and any thread may use one. Nothing is global: a process can hold several.
@@ -41,6 +25,7 @@ pub(super) struct Shared {
     pub driver_version: i32,
     pub modules: Modules,
     pub workspaces: Workspaces,
+    pub plans: Plans,
 }
 
 impl Gpu {
@@ -74,8 +59,15 @@ impl Gpu {
             return Err(Error::OldDriver { driver, needed });
         }
         let properties = Properties::of(&context)?;
-        let (modules, workspaces) = Default::default();
-        Ok(Self(Arc::new(Shared { context, properties, driver_version, modules, workspaces })))
+        let (modules, workspaces, plans) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            context,
+            properties,
+            driver_version,
+            modules,
+            workspaces,
+            plans,
+        })))
     }
 
     /// cudarc's context, for streams and buffers.

@@ -6,6 +6,7 @@
 mod algebra;
 pub mod analysis;
 pub mod atom;
+mod card;
 pub mod descriptor;
 pub mod hopper;
 pub mod index;
@@ -13,4 +14,5 @@ pub mod picture;
 mod strided;
 
 pub use algebra::*;
+pub use card::Properties;
 pub use strided::*;

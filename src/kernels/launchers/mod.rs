@@ -2,14 +2,14 @@
 
 #[cfg(feature = "fill")]
 mod fill;
-#[cfg(feature = "gemm")]
+#[cfg(feature = "gemm-core")]
 mod gemm;
 #[cfg(feature = "relayout")]
 mod relayout;
 
 #[cfg(feature = "fill")]
 pub use fill::*;
-#[cfg(feature = "gemm")]
+#[cfg(feature = "gemm-core")]
 pub use gemm::*;
 #[cfg(feature = "relayout")]
 pub use relayout::*;

@@ -11,6 +11,8 @@ mod elements;
 mod gemm;
 #[cfg(feature = "indexing")]
 mod indexing;
+#[cfg(feature = "portable")]
+mod portable;
 #[cfg(feature = "relayout")]
 mod relayout;
 #[cfg(feature = "toolkit")]

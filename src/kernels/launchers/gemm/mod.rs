@@ -1,1 +1,8 @@
-//! Launches the gemm kernels.
+//! Plans and launches products.
+
+mod api;
+mod portable;
+mod schedule;
+
+pub use api::*;
+pub use schedule::{GemmKernels, Paths};

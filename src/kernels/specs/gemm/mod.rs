@@ -1,6 +1,30 @@
-//! The gemm kernels.
+//! Products: GEMM, batches, einsum and convolution.
+//!
+//! Each is lowered to one [`Problem`]. The planner then chooses a kernel for it by a cost model.
+
+mod flavor;
+mod hook;
+pub mod hopper;
+pub mod portable;
+mod problem;
+mod product;
+
+pub use flavor::*;
+pub use hook::{HookOperands, HookVector};
+pub use problem::*;
+pub use product::*;
 
 use crate::codegen::KernelSet;
 
 /// Adds the bundled kernels of this family.
-pub fn add_to(_kernels: &mut KernelSet) {}
+pub fn add_to(kernels: &mut KernelSet) {
+    Recipe::bundled().add_to(kernels, "gemm");
+}
+
+impl Recipe {
+    /// Adds every kernel that these flavors need, in families whose names start with `name`.
+    pub fn add_to(&self, kernels: &mut KernelSet, name: &str) {
+        hopper::add_to(kernels, name, self);
+        portable::add_to(kernels, name, self);
+    }
+}

@@ -1,0 +1,47 @@
+// The one epilogue hook of the bundled products. An epilogue, traced or written by hand, is
+//
+//     __device__ float name(const tw::EpilogueInput& in);
+//
+// The kernel loads what it reads, keeps to the output's bounds and converts the result.
+#pragma once
+
+#include <cuda_fp16.h>
+
+namespace tw {
+
+template <class Accumulator>
+struct EpilogueInputOf {
+    Accumulator accumulator;
+    Accumulator second;  // In a gated pair: the product with the second weight.
+    unsigned row, column, batch;
+    Accumulator scalar[2];  // Numbers given at launch, such as alpha and beta.
+    float per_row[2];       // This row's element of each vector over rows.
+    float per_column[2];    // This column's element of each vector over columns.
+    Accumulator matrix;     // This coordinate's element of a tensor shaped like the output.
+};
+
+using EpilogueInput = EpilogueInputOf<float>;
+
+enum VectorFormat { kVectorF32, kVectorF16, kVectorBf16 };
+
+// An element of a `HookVector`. The index must be in bounds.
+template <class Vector>
+__device__ __forceinline__ float load_element(const Vector& vector, unsigned index) {
+    if (vector.data == nullptr) return vector.absent;
+    index *= vector.stride;
+    if (vector.format == kVectorF32) return reinterpret_cast<const float*>(vector.data)[index];
+    const unsigned short bits = reinterpret_cast<const unsigned short*>(vector.data)[index];
+    return vector.format == kVectorF16 ? __half2float(__ushort_as_half(bits))
+                                       : __uint_as_float(static_cast<unsigned>(bits) << 16);
+}
+
+// An input with the scalars of a `HookOperands`, and zeros elsewhere.
+template <class Accumulator, class Operands>
+__device__ __forceinline__ EpilogueInputOf<Accumulator> scalar_input(const Operands& operands) {
+    EpilogueInputOf<Accumulator> input{};
+    memcpy(&input.scalar[0], &operands.scalar0, sizeof(Accumulator));
+    memcpy(&input.scalar[1], &operands.scalar1, sizeof(Accumulator));
+    return input;
+}
+
+}  // namespace tw

@@ -1,0 +1,1 @@
+//! Products as users run them.

@@ -1,0 +1,1 @@
+//! Products as users describe them.
