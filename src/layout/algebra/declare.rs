@@ -76,6 +76,7 @@ macro_rules! static_layout {
 
         // Free constants, since `cargo check` evaluates only those.
         const _: () = {
+            #[allow(long_running_const_eval)]
             const __LAYOUT: $crate::layout::SwizzledLayout =
                 $crate::layout::__private::Declared($layout).get();
             const __SIZE: i64 = __LAYOUT.size();

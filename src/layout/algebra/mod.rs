@@ -18,6 +18,7 @@ pub(crate) use context::context;
 pub use declare::StaticLayout;
 pub use int_tuple::IntTuple;
 pub use layout::Layout;
+pub(crate) use modes::Leaves;
 pub use swizzle::{Swizzle, SwizzledLayout};
 pub use tile::Tiler;
 

@@ -88,7 +88,7 @@ impl Layout {
 }
 
 /// A list of leaves that stays coalesced.
-pub(super) struct Leaves {
+pub(crate) struct Leaves {
     // A complement or a left inverse can have one leaf more than its operand.
     pub sizes: [i64; MAX_LEAVES + 1],
     pub strides: [i64; MAX_LEAVES + 1],
