@@ -180,6 +180,12 @@ impl<const N: usize> LoopPlan<N> {
         self.loops.split_at(self.depth).0
     }
 
+    /// All loops but the innermost.
+    #[inline]
+    pub const fn outer(&self) -> &[Loop<N>] {
+        self.loops.split_at(self.depth - 1).0
+    }
+
     /// The innermost loop.
     #[inline]
     pub const fn inner(&self) -> Loop<N> {
@@ -305,58 +311,6 @@ impl<const N: usize> LoopPlan<N> {
         }
         1 << lengths.trailing_zeros()
     }
-
-    /// Calls `run` with the operands' offsets at the start of each pass of the
-    /// [innermost loop](Self::inner).
-    #[inline(always)]
-    pub fn for_each_run(&self, mut run: impl FnMut([usize; N])) {
-        if self.inner().length != 0 {
-            walk(
-                &self.loops[..self.depth - 1],
-                self.offsets,
-                #[inline(always)]
-                |offsets, _| run(offsets),
-            );
-        }
-    }
-}
-
-/// Runs nested `loops` of nonzero lengths from `offsets`. The body gets the offsets and each
-/// loop's counter. It has one call site, so that it is inlined once.
-#[inline(always)]
-pub(crate) fn walk<const N: usize>(
-    loops: &[Loop<N>],
-    mut offsets: [usize; N],
-    mut body: impl FnMut([usize; N], &[usize]),
-) {
-    let mut counters = [0; MAX_RANK + 1];
-    let counters = &mut counters[..loops.len()];
-    'visit: loop {
-        body(offsets, counters);
-        for (level, counter) in loops.iter().zip(&mut *counters).rev() {
-            *counter += 1;
-            if *counter < level.length {
-                offsets = moved(offsets, level.strides, 1);
-                continue 'visit;
-            }
-            *counter = 0;
-            offsets = moved(offsets, level.strides, 1 - level.length as isize);
-        }
-        return;
-    }
-}
-
-/// `offsets` after `turns` turns of a loop.
-#[inline(always)]
-pub(crate) fn moved<const N: usize>(
-    mut offsets: [usize; N],
-    strides: [isize; N],
-    turns: isize,
-) -> [usize; N] {
-    for i in 0..N {
-        offsets[i] = offsets[i].wrapping_add_signed(strides[i].wrapping_mul(turns));
-    }
-    offsets
 }
 
 #[inline]

@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use super::Strided;
 use super::strided_layout::MAX_RANK;
+use super::{Loop, Strided};
 use crate::error::Error;
 use crate::{ensure, error, tri};
 
@@ -183,7 +183,13 @@ impl Strided {
     }
 
     /// The elements whose coordinates are all equal, as one dimension.
-    pub const fn diagonal(&self) -> Self {
+    pub const fn diagonal(&self) -> Result<Self, Error> {
+        let line = self.diagonal_loop();
+        Self::new(&[line.length], &line.strides, self.offset)
+    }
+
+    #[inline]
+    pub(crate) const fn diagonal_loop(&self) -> Loop<1> {
         let (mut length, mut stride, mut d) = (1, 0_isize, 0);
         while d < self.rank() {
             if d == 0 || self.lengths[d] < length {
@@ -192,7 +198,12 @@ impl Strided {
             stride = stride.wrapping_add(self.strides[d]);
             d += 1;
         }
-        crate::error::expect(Self::new(&[length], &[stride], self.offset))
+        Loop { length, strides: [stride], axis: 0 }
+    }
+
+    /// The layout that gives each coordinate's row-major position.
+    pub const fn positions(&self) -> Self {
+        crate::error::expect(Self::row_major(self.lengths()))
     }
 
     /// The offset of `index` along `axis`. An empty layout has no elements to point at.
@@ -212,10 +223,7 @@ impl Strided {
 }
 
 /// The number of tiles along each dimension, then the tile's lengths.
-pub(super) const fn tiled_lengths(
-    lengths: &[usize],
-    tile: &[usize],
-) -> Result<[usize; 2 * MAX_RANK], Error> {
+const fn tiled_lengths(lengths: &[usize], tile: &[usize]) -> Result<[usize; 2 * MAX_RANK], Error> {
     let mut result = [0; 2 * MAX_RANK];
     let (rank, mut d) = (lengths.len(), 0);
     while d < rank && d < tile.len() && tile[d] > 0 && lengths[d].is_multiple_of(tile[d]) {

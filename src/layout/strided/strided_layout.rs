@@ -1,6 +1,5 @@
 //! The run-time layout of a view.
 
-use core::fmt;
 use core::ops::Range;
 
 use crate::error::{Error, Message, Piece};
@@ -280,19 +279,5 @@ impl Piece<'_, Strided> {
             message.push_str("+");
             message.push_int(self.0.offset as i128);
         }
-    }
-}
-
-impl fmt::Display for Strided {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut message = Message::EMPTY;
-        Piece(self).write(&mut message);
-        f.pad(message.as_str())
-    }
-}
-
-impl fmt::Debug for Strided {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

@@ -1,0 +1,198 @@
+//! What the host's copy and the device's share: the checks, and the cut into plain pieces.
+
+use core::ops::Range;
+
+use super::plan::check_same_lengths;
+use super::strided_layout::MAX_RANK;
+use super::{Format, Strided};
+use crate::ensure;
+use crate::error::Error;
+
+/// One side of a copy: a format over a buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct CopySide<'a> {
+    /// Where the elements lie in the buffer.
+    pub format: &'a Format,
+    /// The buffer's address.
+    pub address: u64,
+    /// The buffer's length in elements.
+    pub len: usize,
+    /// The bytes in an element.
+    pub element_size: usize,
+}
+
+/// Refuses different lengths, a side that passes its buffer, and a destination that may overlap
+/// itself or the source.
+pub fn check_copy(src: &CopySide, dst: &CopySide) -> Result<(), Error> {
+    check_same_lengths(src.format.lengths(), dst.format.lengths())?;
+    src.format.check_buffer(src.len)?;
+    dst.format.check_buffer(dst.len)?;
+    dst.format.stored().check_no_overlap()?;
+    ensure!(
+        are_disjoint(src, dst),
+        Overlap,
+        "cannot copy from ",
+        *src.format,
+        " to ",
+        *dst.format,
+        ": they may share memory"
+    );
+    Ok(())
+}
+
+impl CopySide<'_> {
+    fn bytes(&self) -> Range<i128> {
+        let at =
+            |offset: usize| i128::from(self.address) + offset as i128 * self.element_size as i128;
+        at(self.format.span().start)..at(self.format.span().end)
+    }
+
+    /// Each dimension's stride in bytes, and its length.
+    fn dimensions(&self) -> impl Iterator<Item = (i128, i128)> {
+        let stored = self.format.stored();
+        (stored.strides().iter().zip(stored.lengths()))
+            .map(|(&stride, &length)| (stride.unsigned_abs() as i128, length as i128))
+            .filter(|&(stride, length)| stride > 0 && length > 1)
+            .map(|(stride, length)| (stride * self.element_size as i128, length))
+    }
+
+    /// How many bytes it spans once the dimensions that move by whole pitches are left out.
+    fn width(&self, pitch: i128) -> i128 {
+        let within = self.dimensions().filter(|(stride, _)| stride % pitch != 0);
+        within.map(|(stride, length)| stride * (length - 1)).sum::<i128>()
+            + self.element_size as i128
+    }
+}
+
+/// True if the spans are apart, or if at some pitch the sides keep to different columns.
+fn are_disjoint(a: &CopySide, b: &CopySide) -> bool {
+    let (first, second) = (a.bytes(), b.bytes());
+    if first.start.max(second.start) >= first.end.min(second.end) {
+        return true;
+    }
+    let unswizzled = a.format.swizzle().is_none() && b.format.swizzle().is_none();
+    unswizzled
+        && a.dimensions().chain(b.dimensions()).any(|(pitch, _)| {
+            let distance = (second.start - first.start).rem_euclid(pitch);
+            a.width(pitch) <= distance && distance + b.width(pitch) <= pitch
+        })
+}
+
+/// A box of a copy's coordinates in which neither side meets an edge of its padding. Offsets are
+/// those before the swizzles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CopyPiece {
+    /// What is read; `None` where the source is padding.
+    pub src: Option<Strided>,
+    /// What is written.
+    pub dst: Strided,
+}
+
+/// Cuts a copy into pieces that write each element of the destination once. None is empty, and
+/// without padding there is at most one.
+///
+/// # Errors
+/// If the lengths differ, before any piece; or the first error of `piece`.
+pub fn for_each_copy_piece<E: From<Error>>(
+    src: &Format,
+    dst: &Format,
+    mut piece: impl FnMut(&CopyPiece) -> Result<(), E>,
+) -> Result<(), E> {
+    check_same_lengths(src.lengths(), dst.lengths())?;
+    if dst.size() == 0 {
+        return Ok(());
+    }
+    let mut region = Region { starts: [0; MAX_RANK], lengths: [0; MAX_RANK] };
+    region.lengths[..dst.rank()].copy_from_slice(dst.lengths());
+    region.cut(src, dst, &mut piece)
+}
+
+#[derive(Clone, Copy)]
+struct Region {
+    starts: [usize; MAX_RANK],
+    lengths: [usize; MAX_RANK],
+}
+
+enum Place {
+    Elements,
+    Padding,
+    /// Both, and a cut of this dimension after this many indices brings them nearer to being apart.
+    Across(usize, usize),
+}
+
+impl Region {
+    fn cut<E: From<Error>>(
+        mut self,
+        src: &Format,
+        dst: &Format,
+        piece: &mut dyn FnMut(&CopyPiece) -> Result<(), E>,
+    ) -> Result<(), E> {
+        loop {
+            let src = match (self.place(dst), self.place(src)) {
+                (Place::Padding, _) => return Ok(()),
+                (Place::Across(d, count), _) | (_, Place::Across(d, count)) => {
+                    let mut first = self;
+                    first.lengths[d] = count;
+                    first.cut(src, dst, piece)?;
+                    self.starts[d] += count;
+                    self.lengths[d] -= count;
+                    continue;
+                }
+                (_, Place::Padding) => None,
+                (_, Place::Elements) => Some(self.layout(src)?),
+            };
+            return piece(&CopyPiece { src, dst: self.layout(dst)? });
+        }
+    }
+
+    /// The least and the greatest padded index that it reaches along each stored axis.
+    fn reach(&self, format: &Format) -> [(usize, usize); MAX_RANK] {
+        let mut reach = [(0, 0); MAX_RANK];
+        for d in 0..format.rank() {
+            let (axis, step) = format.step(d);
+            reach[axis].0 += step * self.starts[d];
+            reach[axis].1 += step * (self.starts[d] + self.lengths[d] - 1);
+        }
+        reach
+    }
+
+    fn place(&self, format: &Format) -> Place {
+        let mut place = Place::Elements;
+        for (axis, &(low, high)) in self.reach(format)[..format.stored().rank()].iter().enumerate()
+        {
+            let Range { start, end } = format.bounds(axis);
+            if low.max(start) >= end.min(high + 1) {
+                return Place::Padding;
+            }
+            if low >= start && high < end || !matches!(place, Place::Elements) {
+                continue;
+            }
+            let moving =
+                (0..format.rank()).filter(|&d| format.step(d).0 == axis && self.lengths[d] > 1);
+            if let Some(d) = moving.max_by_key(|&d| format.step(d).1) {
+                let (edge, step) = (if low < start { start } else { end }, format.step(d).1);
+                let first_high = high - step * (self.lengths[d] - 1);
+                place = Place::Across(d, edge.saturating_sub(first_high).div_ceil(step).max(1));
+            }
+        }
+        place
+    }
+
+    /// Its layout, where it holds no padding.
+    fn layout(&self, format: &Format) -> Result<Strided, Error> {
+        let stored = format.stored();
+        let mut offset = stored.offset();
+        for (axis, (stride, (low, _))) in
+            stored.strides().iter().zip(self.reach(format)).enumerate()
+        {
+            offset =
+                offset.wrapping_add_signed((low - format.bounds(axis).start) as isize * stride);
+        }
+        let mut strides = [0; MAX_RANK];
+        for (d, stride) in strides[..format.rank()].iter_mut().enumerate() {
+            let (axis, step) = format.step(d);
+            *stride = stored.strides()[axis].saturating_mul(step as isize);
+        }
+        Strided::new(&self.lengths[..format.rank()], &strides[..format.rank()], offset)
+    }
+}

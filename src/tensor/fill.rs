@@ -1,0 +1,249 @@
+//! CUTLASS's fills.
+
+use super::ViewMut;
+use super::simd::vectorized;
+use super::view::no_element;
+use super::walk::write_order;
+use crate::element::Scalar;
+use crate::element::random::{Gaussian, Uniform};
+use crate::ensure;
+use crate::error::Error;
+use crate::layout::Strided;
+use crate::layout::strided_detail::{for_each_row, for_each_run, moved};
+
+/// CUTLASS's functor: writes `s + Σ T(coordinate[d]) * v[d]`, added from `d = 0` up, with every
+/// step rounded or wrapped in the element type.
+///
+/// ```
+/// use tilewright::tensor::{TensorFillLinearFunc, ViewMut};
+///
+/// let mut data = [0; 6];
+/// let mut func = TensorFillLinearFunc::new(ViewMut::row_major(&mut data, &[2, 3])?, [10, 1]);
+/// func.call(&[1, 2])?;
+/// assert_eq!(func.view[[1, 2]], 12);
+/// func.with_s(100).fill_linear()?;
+/// assert_eq!(data, [100, 101, 102, 110, 111, 112]);
+/// # Ok::<(), tilewright::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct TensorFillLinearFunc<'a, T, V> {
+    /// What is written.
+    pub view: ViewMut<'a, T>,
+    /// One coefficient for each dimension: an array, a static array or a slice.
+    pub v: V,
+    /// The value at coordinate zero.
+    pub s: T,
+}
+
+impl<'a, T: Scalar, V: AsRef<[T]>> TensorFillLinearFunc<'a, T, V> {
+    /// The functor with `s = 0`.
+    pub fn new(view: ViewMut<'a, T>, v: V) -> Self {
+        Self { view, v, s: T::zero() }
+    }
+
+    /// Sets `s`.
+    #[must_use]
+    pub fn with_s(self, s: T) -> Self {
+        Self { s, ..self }
+    }
+
+    /// Writes one coordinate.
+    ///
+    /// # Errors
+    /// If the coordinate is out of range, or `v` does not have the view's rank.
+    pub fn call(&mut self, coordinate: &[usize]) -> Result<(), Error> {
+        check_coefficients(self.v.as_ref().len(), self.view.lengths())?;
+        match self.view.get_mut(coordinate) {
+            Some(element) => *element = linear(self.s, coordinate, self.v.as_ref()),
+            None => return Err(no_element(coordinate, self.view.lengths())),
+        }
+        Ok(())
+    }
+
+    /// Writes every coordinate.
+    ///
+    /// # Errors
+    /// If `v` does not have the view's rank.
+    pub fn fill_linear(&mut self) -> Result<(), Error> {
+        self.view.fill_linear(self.v.as_ref(), self.s)
+    }
+}
+
+#[inline(always)]
+fn term<T: Scalar>(index: impl Scalar, v: T) -> T {
+    index.cast::<T>().wrapping_mul(v)
+}
+
+#[inline(always)]
+fn linear<T: Scalar>(s: T, coordinate: &[usize], v: &[T]) -> T {
+    coordinate.iter().zip(v).fold(s, |sum, (&index, &v)| sum.wrapping_add(term(index as u64, v)))
+}
+
+#[inline]
+fn check_coefficients(count: usize, lengths: &[usize]) -> Result<(), Error> {
+    ensure!(
+        count == lengths.len(),
+        Incompatible,
+        "a linear fill of lengths ",
+        lengths,
+        " needs ",
+        lengths.len(),
+        " coefficients, not ",
+        count
+    );
+    Ok(())
+}
+
+impl<T: Copy> ViewMut<'_, T> {
+    /// Sets every element to `value`.
+    #[inline]
+    pub fn fill(&mut self, value: T) {
+        self.for_each(|element| *element = value);
+    }
+
+    /// Writes `diagonal` where all coordinates are equal, and `other` elsewhere.
+    pub fn fill_diagonal(&mut self, diagonal: T, other: T) {
+        if self.layout.may_overlap() {
+            return self.for_each_indexed(|at, element| {
+                *element = if at.iter().all(|index| *index == at[0]) { diagonal } else { other };
+            });
+        }
+        self.fill(other);
+        let line = self.layout.diagonal_loop();
+        for i in 0..line.length {
+            let [offset] = moved([self.layout.offset()], line.strides, i as isize);
+            // SAFETY: the diagonal is part of the view.
+            unsafe { self.base.add(offset).write(diagonal) };
+        }
+    }
+}
+
+impl<T: Scalar> ViewMut<'_, T> {
+    /// Writes 1 on the diagonal and 0 elsewhere.
+    pub fn fill_identity(&mut self) {
+        self.fill_diagonal(T::one(), T::zero());
+    }
+
+    /// Writes what [`TensorFillLinearFunc`] writes, at every coordinate.
+    ///
+    /// # Errors
+    /// If `v` does not have the view's rank.
+    pub fn fill_linear(&mut self, v: &[T], s: T) -> Result<(), Error> {
+        check_coefficients(v.len(), self.lengths())?;
+        // Vector units convert only 32-bit indices.
+        if v.is_empty() || self.lengths().iter().any(|&length| length > i32::MAX as usize) {
+            self.for_each_indexed(|at, element| *element = linear(s, at, v));
+            return Ok(());
+        }
+        let base = self.base;
+        vectorized(
+            #[inline(always)]
+            || {
+                for_each_row(
+                    &self.layout,
+                    #[inline(always)]
+                    |at, offset, row| {
+                        let (axis, [stride]) = (row.axis, row.strides);
+                        let (before, step) = (linear(s, &at[..axis], v), v[axis]);
+                        let up_to_row = |i: usize| before.wrapping_add(term(i as i32, step));
+                        let (later, later_v) = (&at[axis + 1..], &v[axis + 1..]);
+                        // SAFETY: the row is part of the view.
+                        let write = |i: usize, stride: isize, value: T| unsafe {
+                            base.add(offset).offset(i as isize * stride).write(value);
+                        };
+                        let row = 0..row.length;
+                        match (stride, later) {
+                            (1, []) => row.for_each(|i| write(i, 1, up_to_row(i))),
+                            (1, &[index]) => {
+                                let last = term(index as i32, later_v[0]);
+                                row.for_each(|i| write(i, 1, up_to_row(i).wrapping_add(last)));
+                            }
+                            _ => row.for_each(|i| {
+                                write(i, stride, linear(up_to_row(i), later, later_v))
+                            }),
+                        }
+                    },
+                );
+            },
+        );
+        Ok(())
+    }
+
+    /// Counts up from `s` along dimension **0** first, as CUTLASS does, in the element type.
+    pub fn fill_sequential(&mut self, s: T) {
+        let mut v = [T::one(); Strided::MAX_RANK];
+        let rank = self.rank();
+        for d in 1..rank {
+            v[d] = term(self.lengths()[d - 1] as u64, v[d - 1]);
+        }
+        self.fill_linear(&v[..rank], s).expect("there is one coefficient for each dimension");
+    }
+
+    /// Draws from `low..=high`. A value depends only on the seed, the lengths and the coordinate.
+    ///
+    /// # Errors
+    /// As [`Uniform::new`].
+    pub fn fill_uniform(&mut self, seed: u64, low: f64, high: f64) -> Result<(), Error> {
+        let uniform = Uniform::new(seed, low, high)?;
+        self.fill_by_position(
+            #[inline(always)]
+            move |position| uniform.sample(position),
+        );
+        Ok(())
+    }
+
+    /// Draws from a normal distribution. A value depends only on the seed, the lengths and the
+    /// coordinate.
+    ///
+    /// # Errors
+    /// As [`Gaussian::new`].
+    pub fn fill_gaussian(&mut self, seed: u64, mean: f64, deviation: f64) -> Result<(), Error> {
+        let gaussian = Gaussian::new(seed, mean, deviation)?;
+        self.fill_by_position(
+            #[inline(always)]
+            move |position| gaussian.sample(position),
+        );
+        Ok(())
+    }
+
+    /// Writes `value(p)` at the coordinate whose row-major position is `p`.
+    #[inline(always)]
+    fn fill_by_position(&mut self, value: impl Fn(u64) -> T) {
+        let (base, layout) = (self.base, &self.layout);
+        let packed;
+        let positions = if layout.is_row_major() && layout.offset() == 0 {
+            layout
+        } else {
+            packed = layout.positions();
+            &packed
+        };
+        let short = u32::try_from(layout.size()).is_ok();
+        vectorized(
+            #[inline(always)]
+            move || {
+                for_each_run(
+                    [layout, positions],
+                    write_order(layout),
+                    #[inline(always)]
+                    |first, run| {
+                        if short && run.strides[0] == 1 {
+                            // With the high half of the position known, vectors hold twice as many.
+                            let (mut position, step) = (first[1] as u32, run.strides[1] as u32);
+                            for i in 0..run.length {
+                                // SAFETY: the run is part of the view.
+                                unsafe { base.add(first[0] + i).write(value(position.into())) };
+                                position = position.wrapping_add(step);
+                            }
+                        } else {
+                            for i in 0..run.length {
+                                let [offset, position] = moved(first, run.strides, i as isize);
+                                // SAFETY: the run is part of the view.
+                                unsafe { base.add(offset).write(value(position as u64)) };
+                            }
+                        }
+                    },
+                );
+            },
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! Compiles a loop for several instruction sets and chooses among them at run time.
+
+/// Runs `body` with the widest vectors that this processor has. The closure, and all that it
+/// calls, must be `#[inline(always)]`.
+#[inline(always)]
+pub(super) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(all(feature = "std", target_arch = "x86_64"))]
+    {
+        use fearless_simd::{Level, Simd};
+        // Each level is another copy of the loop, so the older ones share the baseline's.
+        match Level::new() {
+            Level::Avx512(simd) => return simd.vectorize(body),
+            Level::Avx2(simd) => return simd.vectorize(body),
+            _ => {}
+        }
+    }
+    body()
+}

@@ -1,0 +1,172 @@
+//! Loops over views. Each is planned by [`LoopPlan`].
+
+use core::iter::FusedIterator;
+use core::marker::PhantomData;
+use core::slice;
+
+use super::{View, ViewMut};
+use crate::error::Error;
+use crate::layout::strided_detail::{Cursor, check_same_lengths, for_each_offset, for_each_row};
+use crate::layout::{LoopOrder, Strided};
+
+/// The quickest order that still lets the last coordinate win where `written` overlaps itself.
+#[inline]
+pub(super) fn write_order(written: &Strided) -> LoopOrder {
+    if written.may_overlap() { LoopOrder::Logical } else { LoopOrder::Memory }
+}
+
+impl<'a, T> View<'a, T> {
+    /// Calls `f` on each element, in whatever order is quickest.
+    #[inline]
+    pub fn for_each(&self, mut f: impl FnMut(&'a T)) {
+        // SAFETY: the view borrows every offset that its layout reaches.
+        for_each_offset([&self.layout], LoopOrder::Memory, |[i]| f(unsafe { &*self.base.add(i) }));
+    }
+
+    /// Calls `f` on each coordinate and its element, in whatever order is quickest.
+    #[inline]
+    pub fn for_each_indexed(&self, mut f: impl FnMut(&[usize], &'a T)) {
+        // SAFETY: the view borrows every offset that its layout reaches.
+        for_each_coordinate(&self.layout, |at, i| f(at, unsafe { &*self.base.add(i) }));
+    }
+
+    /// Calls `f` on the two elements at each coordinate, in whatever order is quickest.
+    ///
+    /// # Errors
+    /// If the lengths differ.
+    #[inline]
+    pub fn zip<U>(&self, other: &View<U>, mut f: impl FnMut(&T, &U)) -> Result<(), Error> {
+        check_same_lengths(self.lengths(), other.lengths())?;
+        for_each_offset([&self.layout, &other.layout], LoopOrder::Memory, |[i, j]| {
+            // SAFETY: each view borrows every offset that its layout reaches.
+            unsafe { f(&*self.base.add(i), &*other.base.add(j)) }
+        });
+        Ok(())
+    }
+
+    /// Combines the elements in row-major order.
+    #[inline]
+    pub fn fold<A>(&self, initial: A, f: impl FnMut(A, &'a T) -> A) -> A {
+        match self.as_dense_slice() {
+            Some(elements) if self.layout.is_row_major() => elements.iter().fold(initial, f),
+            _ => self.iter().fold(initial, f),
+        }
+    }
+
+    /// The elements in row-major order.
+    #[inline]
+    pub fn iter(&self) -> Iter<'a, T> {
+        Iter { base: self.base, cursor: Cursor::new(&self.layout), borrow: PhantomData }
+    }
+
+    /// The elements in row-major order.
+    #[cfg(feature = "std")]
+    pub fn to_vec(&self) -> Vec<T>
+    where
+        T: Clone,
+    {
+        let mut elements = Vec::with_capacity(self.size());
+        self.iter().for_each(|element| elements.push(element.clone()));
+        elements
+    }
+}
+
+impl<T> ViewMut<'_, T> {
+    /// Calls `f` on each element, in whatever order is quickest.
+    #[inline]
+    pub fn for_each(&mut self, mut f: impl FnMut(&mut T)) {
+        for_each_offset([&self.layout], write_order(&self.layout), |[i]| {
+            // SAFETY: the view borrows this offset, and the reference ends with the call.
+            f(unsafe { &mut *self.base.add(i) });
+        });
+    }
+
+    /// Calls `f` on each coordinate and its element, in whatever order is quickest.
+    #[inline]
+    pub fn for_each_indexed(&mut self, mut f: impl FnMut(&[usize], &mut T)) {
+        // SAFETY: the view borrows this offset, and the reference ends with the call.
+        for_each_coordinate(&self.layout, |at, i| f(at, unsafe { &mut *self.base.add(i) }));
+    }
+
+    /// Calls `f` on the two elements at each coordinate, in whatever order is quickest.
+    ///
+    /// ```
+    /// use tilewright::tensor::{View, ViewMut};
+    ///
+    /// let mut sums = [10, 20, 30, 40];
+    /// let row = View::from([1, 2].as_slice()).broadcast(&[2, 2])?;
+    /// ViewMut::row_major(&mut sums, &[2, 2])?.zip(&row, |sum, term| *sum += term)?;
+    /// assert_eq!(sums, [11, 22, 31, 42]);
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the lengths differ.
+    #[inline]
+    pub fn zip<U>(&mut self, other: &View<U>, mut f: impl FnMut(&mut T, &U)) -> Result<(), Error> {
+        check_same_lengths(self.lengths(), other.lengths())?;
+        for_each_offset([&self.layout, &other.layout], write_order(&self.layout), |[i, j]| {
+            // SAFETY: each view borrows its offset, and the references end with the call.
+            unsafe { f(&mut *self.base.add(i), &*other.base.add(j)) }
+        });
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn for_each_coordinate(layout: &Strided, mut f: impl FnMut(&[usize], usize)) {
+    for_each_row(layout, |coordinate, offset, row| {
+        for i in 0..row.length {
+            // A view of rank 0 has a row but no axis.
+            if let Some(index) = coordinate.get_mut(row.axis) {
+                *index = i;
+            }
+            f(coordinate, offset.wrapping_add_signed(i as isize * row.strides[0]));
+        }
+    });
+}
+
+/// The elements of a [`View`] in row-major order.
+pub struct Iter<'a, T> {
+    base: *const T,
+    cursor: Cursor,
+    borrow: PhantomData<slice::Iter<'a, T>>,
+}
+
+// SAFETY: it is a shared borrow of its elements.
+unsafe impl<T: Sync> Send for Iter<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Iter<'_, T> {}
+
+impl<'a, T> Iterator for Iter<'a, T> {
+    type Item = &'a T;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a T> {
+        // SAFETY: the view borrows every offset that its layout reaches.
+        self.cursor.next().map(|offset| unsafe { &*self.base.add(offset) })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.cursor.size_hint()
+    }
+
+    #[inline]
+    fn fold<A, F: FnMut(A, &'a T) -> A>(self, initial: A, mut f: F) -> A {
+        // SAFETY: as in `next`.
+        self.cursor.fold(initial, |all, offset| f(all, unsafe { &*self.base.add(offset) }))
+    }
+}
+
+impl<T> ExactSizeIterator for Iter<'_, T> {}
+
+impl<T> FusedIterator for Iter<'_, T> {}
+
+impl<'a, T> IntoIterator for View<'a, T> {
+    type Item = &'a T;
+    type IntoIter = Iter<'a, T>;
+
+    fn into_iter(self) -> Iter<'a, T> {
+        self.iter()
+    }
+}
