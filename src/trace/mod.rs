@@ -1,1 +1,40 @@
-//! Kernels and epilogues recorded from Rust closures.
+//! Kernels and GEMM epilogues written in Rust.
+//!
+//! A closure runs once, on [`Value`]s that record what is done to them. The recording is printed as
+//! CUDA by a build script, or run on the host by an interpreter that checks every access.
+//! [`Trace`] is a whole kernel, and [`Epilogue`] the function that a bundled GEMM applies to each
+//! element. docs/tracing.md is the guide.
+
+mod arithmetic;
+mod context;
+mod convergence;
+mod epilogue;
+mod fragment;
+mod functions;
+mod init;
+mod interpreter;
+mod kernel;
+mod memory;
+mod operators;
+mod position;
+mod print;
+mod program;
+mod recorder;
+mod shadow;
+mod signature;
+mod simplify;
+mod spelling;
+mod value;
+
+pub use context::{Context, Otherwise};
+pub use epilogue::{Epilogue, EpilogueInput, EpilogueUses, EpilogueValues, gelu, relu, silu};
+pub use fragment::{Fragment, Matrix};
+pub use init::{Init, Sequence};
+pub use interpreter::HostBuffers;
+pub use kernel::Trace;
+pub use memory::{Shared, Slice, SliceMut};
+pub use position::{IntoPosition, Locate, Position};
+#[allow(unused_imports, reason = "only a launch binds device buffers")]
+pub(crate) use signature::Bound;
+pub use signature::{Argument, Extents, Packed, Parameter, Table};
+pub use value::{IntoValue, Traceable, Untyped, Value};
