@@ -1,6 +1,7 @@
 //! Prints Rust values as CUDA C++: layouts, parameter structs and kernel entry points.
 
 mod declaration;
+mod hopper;
 pub mod index;
 mod kernel;
 mod kernel_set;

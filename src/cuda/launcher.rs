@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUlaunchAttributeID, CUstreamCaptureStatus};
+use cudarc::driver::sys::{self, CUlaunchAttributeID as Attribute, CUstreamCaptureStatus};
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::workspace::Allocation;
@@ -95,16 +95,42 @@ impl<'a> Launcher<'a> {
         grid: impl Into<Grid>,
         params: &P,
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_in_clusters(kernel, grid, kernel.shape().cluster, params) }
+    }
+
+    /// [`launch`](Self::launch), for a kernel that leaves its cluster size to the launch.
+    ///
+    /// # Safety
+    /// As for `launch`.
+    pub unsafe fn launch_in_clusters<P: DeviceType>(
+        &mut self,
+        kernel: &Compiled<P>,
+        grid: impl Into<Grid>,
+        cluster: u32,
+        params: &P,
+    ) -> Result<()> {
         let (Grid(grid), shape) = (grid.into(), kernel.shape());
         let loaded = self.gpu.load(kernel.image)?;
         if grid.contains(&0) {
             return Ok(());
         }
-        check_grid(grid, shape.cluster)?;
+        check_grid(grid, cluster)?;
         // SAFETY: an attribute is plain integers, and its id of zero means "ignore".
-        let mut overlap: sys::CUlaunchAttribute = unsafe { std::mem::zeroed() };
-        overlap.id = CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-        overlap.value.programmaticStreamSerializationAllowed = 1;
+        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
+        let mut count = 0;
+        if loaded.dependent {
+            attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+            attributes[count].value.programmaticStreamSerializationAllowed = 1;
+            count += 1;
+        }
+        if cluster != shape.cluster {
+            attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            attributes[count].value.clusterDim.x = cluster;
+            attributes[count].value.clusterDim.y = 1;
+            attributes[count].value.clusterDim.z = 1;
+            count += 1;
+        }
         let config = sys::CUlaunchConfig {
             gridDimX: grid[0],
             gridDimY: grid[1],
@@ -114,8 +140,8 @@ impl<'a> Launcher<'a> {
             blockDimZ: shape.block[2],
             sharedMemBytes: shape.shared_bytes,
             hStream: self.stream.cu_stream(),
-            attrs: &mut overlap,
-            numAttrs: u32::from(loaded.dependent),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: count as u32,
         };
         let mut arguments = [ptr::from_ref(params).cast_mut().cast()];
         self.gpu.context().bind_to_thread()?;

@@ -13,6 +13,7 @@ mod launcher;
 mod module;
 mod plans;
 mod repr;
+mod tensor_map;
 mod timing;
 mod workspace;
 

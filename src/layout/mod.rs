@@ -12,7 +12,9 @@ pub mod hopper;
 pub mod index;
 pub mod picture;
 mod strided;
+mod tile_order;
 
 pub use algebra::*;
 pub use card::Properties;
 pub use strided::*;
+pub use tile_order::TileOrder;

@@ -1,0 +1,72 @@
+// mbarriers and fences, for sm_90. A barrier is named by its shared address.
+#pragma once
+
+#include "cluster.cuh"
+#include "shared.cuh"
+
+namespace tw {
+
+constexpr unsigned kBarrierBytes = 8;
+
+// A phase ends after this many arrivals, and once every expected byte has landed.
+__device__ __forceinline__ void mbarrier_init(unsigned barrier, unsigned arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)
+                 : "memory");
+}
+
+// Every thread calls this after the barriers are initialised, before any is used.
+__device__ __forceinline__ void publish_mbarriers(bool to_cluster) {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    __syncthreads();
+    // The fence has released the barriers, and a releasing arrival would wait for all of memory.
+    if (to_cluster)
+        asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+__device__ __forceinline__ void mbarrier_arrive(unsigned barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+// Arrives on the barrier at the same address in the block of this rank.
+__device__ __forceinline__ void mbarrier_arrive_in_block(unsigned barrier, unsigned rank) {
+    asm volatile(
+        "mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address_in_block(barrier, rank))
+        : "memory");
+}
+
+// Arrives, and makes the phase also wait for `bytes` from TMA.
+__device__ __forceinline__ void mbarrier_arrive_expecting(unsigned barrier, unsigned bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
+}
+
+// Waits for the end of the phase with this parity. The first phase has parity 0, and waiting for
+// parity 1 before it has ended returns at once.
+__device__ __forceinline__ void mbarrier_wait(unsigned barrier, unsigned parity) {
+    asm volatile(
+        "{ .reg .pred done;\n"
+        "TW_WAIT: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "@!done bra TW_WAIT; }" ::"r"(barrier),
+        "r"(parity)
+        : "memory");
+}
+
+// Each thread whose ordinary accesses to shared memory come before a TMA's or a wgmma's access to
+// the same bytes calls this before it signals.
+__device__ __forceinline__ void fence_async_proxy() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// The barriers of `SharedPlan::barriers`.
+template <unsigned kOffset, unsigned kCount, unsigned kArrivals>
+struct Barriers : Region<kOffset, kBarrierBytes, kBarrierBytes, kCount, kBarrierBytes> {
+    static constexpr unsigned arrivals = kArrivals;
+
+    // Every thread calls this, and then `publish_mbarriers`.
+    static __device__ __forceinline__ void init(unsigned arrivals = kArrivals) {
+        static_assert(kCount <= 128, "a warpgroup initialises the barriers, one a thread");
+        if (threadIdx.x < kCount) mbarrier_init(Barriers::at(threadIdx.x), arrivals);
+    }
+};
+
+}  // namespace tw
