@@ -29,7 +29,7 @@ macro_rules! constants {
     ($($ty:ty => $suffix:literal),*) => {$(
         impl ToCuda for $ty {
             fn to_cuda(&self, name: &str) -> Result<String, Error> {
-                Ok(format!("constexpr {} {name} = {self}{};\n", Self::CUDA, $suffix))
+                Ok(format!("[[maybe_unused]] constexpr {} {name} = {self}{};\n", Self::CUDA, $suffix))
             }
         }
     )*};

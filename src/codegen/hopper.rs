@@ -102,8 +102,6 @@ struct {name} {{
 fn issue(mma: &Wgmma, values: i64, a_in_registers: bool) -> String {
     let ptx_type = |kind, as_input| match kind {
         ScalarKind::F32 if as_input => "tf32",
-        ScalarKind::F8E4M3 => "e4m3",
-        ScalarKind::F8E5M2 => "e5m2",
         ScalarKind::I8 => "s8",
         ScalarKind::I32 => "s32",
         other => other.name(),

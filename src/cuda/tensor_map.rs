@@ -28,7 +28,7 @@ impl<'a> Launcher<'a> {
     }
 
     /// The tensor map by which kernels store, and may load, tiles of a view of `buffer`. The view
-    /// must not overlap itself, and its rows must end on 16 bytes.
+    /// must not overlap itself.
     pub fn write_tiles<T: Scalar>(
         &mut self,
         buffer: &'a mut impl BufferMut<T>,

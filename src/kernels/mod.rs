@@ -3,6 +3,7 @@
 //! [`specs`] holds their layouts, proofs and planners. It is pure, so build.rs includes it and its
 //! tests need no GPU. The launchers embed what build.rs compiled, and need their cargo features.
 
+pub mod host;
 #[cfg(feature = "_bundled")]
 mod launchers;
 pub mod specs;

@@ -44,7 +44,7 @@ impl TensorMapSpec {
         tile: &TmaTile,
     ) -> Result<Self, Error> {
         let spec = Self::arrange(view, element, tile);
-        context!(spec, "TMA cannot copy the view ", *view, " in tiles of ", *tile.layout())
+        Ok(context!(spec, "TMA cannot copy the view ", *view, " in tiles of ", *tile.layout()))
     }
 
     const fn arrange(view: &Strided, element: ScalarKind, tile: &TmaTile) -> Result<Self, Error> {

@@ -33,7 +33,7 @@ pub struct TmaTile {
 impl TmaTile {
     /// Finds the largest box, or says which of TMA's rules the layout breaks.
     pub const fn new(layout: &SwizzledLayout, element_bytes: i64) -> Result<Self, Error> {
-        context!(Self::cut(layout, element_bytes), "TMA cannot address ", *layout)
+        Ok(context!(Self::cut(layout, element_bytes), "TMA cannot address ", *layout))
     }
 
     const fn cut(layout: &SwizzledLayout, element_bytes: i64) -> Result<Self, Error> {

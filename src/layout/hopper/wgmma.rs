@@ -83,7 +83,7 @@ pub struct WgmmaOperand {
 impl WgmmaOperand {
     /// Derives the descriptor, or says which of wgmma's rules the layout breaks.
     pub const fn new(layout: &SwizzledLayout, element_bytes: i64) -> Result<Self, Error> {
-        context!(Self::derive(layout, element_bytes), "wgmma cannot address ", *layout)
+        Ok(context!(Self::derive(layout, element_bytes), "wgmma cannot address ", *layout))
     }
 
     const fn derive(tile: &SwizzledLayout, element_bytes: i64) -> Result<Self, Error> {

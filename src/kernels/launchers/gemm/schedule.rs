@@ -1,13 +1,23 @@
 //! The launches that compute one problem.
 
 use crate::cuda::{Gpu, Launcher, Result};
-use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
+use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem, Recipe};
 
 /// The compiled kernels of one `Recipe`.
-pub struct GemmKernels {}
+pub struct GemmKernels {
+    recipe: std::sync::LazyLock<Recipe>,
+}
+
+impl GemmKernels {
+    /// What they were compiled from.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+}
 
 /// The kernels that this crate's features ask for.
-pub(super) static BUNDLED: GemmKernels = GemmKernels {};
+pub(super) static BUNDLED: GemmKernels =
+    GemmKernels { recipe: std::sync::LazyLock::new(Recipe::bundled) };
 
 /// The kernels that a planner may choose from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
