@@ -24,15 +24,24 @@ using EpilogueInput = EpilogueInputOf<float>;
 
 enum VectorFormat { kVectorF32, kVectorF16, kVectorBf16 };
 
-// An element of a `HookVector`. The index must be in bounds.
+// The raw bits of an element of a `HookVector`. The index must be in bounds.
+template <class Vector>
+__device__ __forceinline__ unsigned load_bits(const Vector& vector, unsigned index) {
+    if (vector.data == nullptr) return __float_as_uint(vector.absent);
+    index *= vector.stride;
+    return vector.format == kVectorF32 ? reinterpret_cast<const unsigned*>(vector.data)[index]
+                                       : reinterpret_cast<const unsigned short*>(vector.data)[index];
+}
+
+template <class Vector>
+__device__ __forceinline__ float decode(const Vector& vector, unsigned bits) {
+    if (vector.format == kVectorF16) return __half2float(__ushort_as_half(bits));
+    return __uint_as_float(vector.format == kVectorBf16 ? bits << 16 : bits);
+}
+
 template <class Vector>
 __device__ __forceinline__ float load_element(const Vector& vector, unsigned index) {
-    if (vector.data == nullptr) return vector.absent;
-    index *= vector.stride;
-    if (vector.format == kVectorF32) return reinterpret_cast<const float*>(vector.data)[index];
-    const unsigned short bits = reinterpret_cast<const unsigned short*>(vector.data)[index];
-    return vector.format == kVectorF16 ? __half2float(__ushort_as_half(bits))
-                                       : __uint_as_float(static_cast<unsigned>(bits) << 16);
+    return decode(vector, load_bits(vector, index));
 }
 
 // An input with the scalars of a `HookOperands`, and zeros elsewhere.

@@ -8,7 +8,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use super::workspace::Allocation;
 use super::{Buffer, BufferMut, Compiled, Error, Gpu, Result, graph};
-use crate::codegen::{In, Out};
+use crate::codegen::{In, LaunchShape, Out};
 use crate::element::DeviceType;
 
 /// Blocks of a launch in x, y and z. A single number counts blocks along x.
@@ -96,21 +96,22 @@ impl<'a> Launcher<'a> {
         params: &P,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.launch_in_clusters(kernel, grid, kernel.shape().cluster, params) }
+        unsafe { self.launch_as(kernel, grid, kernel.shape(), params) }
     }
 
-    /// [`launch`](Self::launch), for a kernel that leaves its cluster size to the launch.
+    /// [`launch`](Self::launch), in another shape: with fewer threads or less shared memory than
+    /// the kernel was declared with, or in clusters where it declared none.
     ///
     /// # Safety
     /// As for `launch`.
-    pub unsafe fn launch_in_clusters<P: DeviceType>(
+    pub unsafe fn launch_as<P: DeviceType>(
         &mut self,
         kernel: &Compiled<P>,
         grid: impl Into<Grid>,
-        cluster: u32,
+        shape: LaunchShape,
         params: &P,
     ) -> Result<()> {
-        let (Grid(grid), shape) = (grid.into(), kernel.shape());
+        let (Grid(grid), cluster) = (grid.into(), shape.cluster);
         let loaded = self.gpu.load(kernel.image)?;
         if grid.contains(&0) {
             return Ok(());
@@ -119,12 +120,12 @@ impl<'a> Launcher<'a> {
         // SAFETY: an attribute is plain integers, and its id of zero means "ignore".
         let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
         let mut count = 0;
-        if loaded.dependent {
+        if shape.dependent && loaded.dependent {
             attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
             attributes[count].value.programmaticStreamSerializationAllowed = 1;
             count += 1;
         }
-        if cluster != shape.cluster {
+        if cluster != kernel.shape().cluster {
             attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
             attributes[count].value.clusterDim.x = cluster;
             attributes[count].value.clusterDim.y = 1;

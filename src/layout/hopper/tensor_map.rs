@@ -150,14 +150,14 @@ const fn checked(
         length,
         " is not from 1 to 2^31"
     );
-    let most_step = if innermost { 1 } else { 8 };
+    let most_step: usize = if innermost { 1 } else { 8 };
     ensure!(
         1 <= step && step <= most_step,
         Hardware,
         "a step of ",
         step,
         " is not from 1 to ",
-        most_step as usize
+        most_step
     );
     let side = box_length.saturating_mul(step);
     ensure!(

@@ -5,4 +5,6 @@ mod portable;
 mod schedule;
 
 pub use api::*;
+#[doc(hidden)]
+pub use portable::*;
 pub use schedule::{GemmKernels, Paths};
