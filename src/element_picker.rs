@@ -4,7 +4,9 @@ use core::marker::PhantomData;
 use core::{fmt, ops};
 
 use crate::compile_time::detail::Through;
-use crate::compile_time::{Container, InRange, Number, PickList, Picks, PicksInRange, SameSize};
+use crate::compile_time::{
+    Container, InRange, Number, Permutation, PickList, Picks, PicksInRange, SameSize,
+};
 use crate::static_array::{StaticallyIndexedArray, const_from_fn};
 
 /// A view whose element `i` is `array[picks[i]]`. `R` is a shared or a mutable reference to the
@@ -70,6 +72,32 @@ impl<T, const N: usize> StaticallyIndexedArray<T, N> {
     ) -> ContainerElementPicker<&mut Self, L, LEN> {
         const { Picks::<L, LEN>::assert_below(N) };
         ContainerElementPicker::over(self)
+    }
+}
+
+impl<T: Copy, const N: usize> StaticallyIndexedArray<T, N> {
+    /// Reorders so that `out[i] = self[map[i]]`. Anything but a permutation fails `cargo check`.
+    pub const fn reorder_new_to_old<L: Permutation<N>, const LEN: usize>(
+        self,
+        map: Picks<L, LEN>,
+    ) -> StaticallyIndexedArray<T, LEN>
+    where
+        Number<LEN>: SameSize<N>,
+    {
+        self.pick(map).gather()
+    }
+
+    /// Reorders so that `out[map[i]] = self[i]`. Anything but a permutation fails `cargo check`.
+    pub const fn reorder_old_to_new<L: Permutation<N>, const LEN: usize>(
+        self,
+        map: Picks<L, LEN>,
+    ) -> Self
+    where
+        Number<LEN>: SameSize<N>,
+    {
+        let mut result = self;
+        result.pick_mut(map).scatter(const_from_fn!(LEN, |i| self.data[i]));
+        result
     }
 }
 

@@ -140,6 +140,20 @@ impl<T, const N: usize> StaticallyIndexedArray<T, N> {
     pub fn fold<A>(self, initial: A, f: impl FnMut(A, T) -> A) -> A {
         self.into_iter().fold(initial, f)
     }
+
+    /// Element `i` combines `initial` with the elements after `i`, from the last. With 1 and `*`,
+    /// this turns lengths into row-major strides.
+    #[inline]
+    pub fn reverse_exclusive_scan(self, initial: T, mut f: impl FnMut(T, T) -> T) -> Self
+    where
+        T: Copy,
+    {
+        let mut result = Self::splat(initial);
+        for i in (1..N).rev() {
+            result.data[i - 1] = f(result.data[i], self.data[i]);
+        }
+        result
+    }
 }
 
 impl<T: Copy, const N: usize> StaticallyIndexedArray<T, N> {

@@ -3,7 +3,9 @@
 //! Each is proved on `()` by a trait whose arguments are bare numbers, so that its message can
 //! print them.
 
-use typenum::{Const, Diff, IsLess, Sum, ToUInt, True, U};
+use core::ops;
+
+use typenum::{Const, IsLess, IsNotEqual, NonZero, ToUInt, True, U, U0, Unsigned};
 
 use super::{Number, ToNumber};
 
@@ -58,42 +60,62 @@ pub trait SizesEqual<const M: usize, const N: usize> {}
 #[diagnostic::do_not_recommend]
 impl<const N: usize> SizesEqual<N, N> for () {}
 
-/// `A + B`.
-#[diagnostic::on_unimplemented(
-    message = "cannot compute {A} + {B}: static arithmetic ends at 1024",
-    label = "too large"
-)]
-pub trait Plus<const A: usize, const B: usize> {
-    /// The result.
-    type Number: Default;
+macro_rules! arithmetic {
+    ($($Name:ident, $Op:ident, $Right:ident, $message:literal, $label:literal;)*) => {$(
+        #[doc = concat!("`A.", stringify!($Op), "(B)`.")]
+        #[diagnostic::on_unimplemented(message = $message, label = $label)]
+        pub trait $Name<const A: usize, const B: usize> {
+            /// The result.
+            type Number: Default;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<const A: usize, const B: usize> $Name<A, B> for ()
+        where
+            Const<A>: ToUInt,
+            Const<B>: ToUInt<Output: $Right>,
+            U<A>: ops::$Op<U<B>, Output: ToNumber>,
+        {
+            type Number = <<U<A> as ops::$Op<U<B>>>::Output as ToNumber>::Number;
+        }
+    )*};
+}
+arithmetic! {
+    Plus, Add, Unsigned, "cannot add {A} and {B}", "static arithmetic ends at 1024";
+    Minus, Sub, Unsigned, "cannot take {B} from {A}", "needs {B} <= {A} <= 1024";
+    Times, Mul, Unsigned, "cannot multiply {A} by {B}", "static arithmetic ends at 1024";
+    Over, Div, NonZero, "cannot divide {A} by {B}", "needs a divisor from 1 to 1024";
+    Modulo, Rem, NonZero, "cannot divide {A} by {B}", "needs a divisor from 1 to 1024";
 }
 
+/// `A` divides `B`.
+#[diagnostic::on_unimplemented(
+    message = "the vector width {A} does not divide {B}",
+    label = "a vector access must be aligned"
+)]
+pub trait Divides<const A: usize, const B: usize> {}
+
 #[diagnostic::do_not_recommend]
-impl<const A: usize, const B: usize> Plus<A, B> for ()
+impl<const A: usize, const B: usize> Divides<A, B> for ()
 where
     Const<A>: ToUInt,
     Const<B>: ToUInt,
-    U<A>: core::ops::Add<U<B>, Output: ToNumber>,
+    U<B>: ops::Rem<U<A>, Output = U0>,
 {
-    type Number = <Sum<U<A>, U<B>> as ToNumber>::Number;
 }
 
-/// `A - B`.
+/// `I != J`, among `N` picks.
 #[diagnostic::on_unimplemented(
-    message = "cannot take {B} from {A}",
-    label = "needs {B} <= {A} <= 1024"
+    message = "index {I} is picked twice, so these {N} picks are not a permutation",
+    label = "each index must appear once"
 )]
-pub trait Minus<const A: usize, const B: usize> {
-    /// The result.
-    type Number: Default;
-}
+pub trait Differ<const I: usize, const J: usize, const N: usize> {}
 
 #[diagnostic::do_not_recommend]
-impl<const A: usize, const B: usize> Minus<A, B> for ()
+impl<const I: usize, const J: usize, const N: usize> Differ<I, J, N> for ()
 where
-    Const<A>: ToUInt,
-    Const<B>: ToUInt,
-    U<A>: core::ops::Sub<U<B>, Output: ToNumber>,
+    Const<I>: ToUInt,
+    Const<J>: ToUInt,
+    U<I>: IsNotEqual<U<J>, Output = True>,
 {
-    type Number = <Diff<U<A>, U<B>> as ToNumber>::Number;
 }

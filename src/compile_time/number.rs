@@ -1,10 +1,22 @@
 //! An integer held in a type.
 
-use core::fmt;
+use core::{fmt, ops};
 
 use typenum::{B0, B1, UInt, UTerm};
 
+use super::bounds::{Minus, Modulo, Over, Plus, Times};
+
 /// The integer `I` as a value of no size: CK's `Number<I>`.
+///
+/// Arithmetic on two of them gives another, up to 1024; with a `usize` it gives a `usize`. A
+/// negative difference or a zero divisor fails `cargo check`.
+///
+/// ```
+/// use tilewright::Number;
+///
+/// let _: Number<7> = Number::<2> * Number::<3> + Number::<1>;
+/// assert_eq!(Number::<2> * 21, 42);
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Number<const I: usize>;
 
@@ -29,6 +41,38 @@ impl<const I: usize> fmt::Debug for Number<I> {
         write!(f, "Number<{I}>")
     }
 }
+
+macro_rules! operators {
+    ($($Op:ident $op:ident $Bound:ident),*) => {$(
+        impl<const A: usize, const B: usize> ops::$Op<Number<B>> for Number<A>
+        where
+            (): $Bound<A, B>,
+        {
+            type Output = <() as $Bound<A, B>>::Number;
+
+            fn $op(self, _: Number<B>) -> Self::Output {
+                Default::default()
+            }
+        }
+
+        impl<const A: usize> ops::$Op<usize> for Number<A> {
+            type Output = usize;
+
+            fn $op(self, other: usize) -> usize {
+                A.$op(other)
+            }
+        }
+
+        impl<const B: usize> ops::$Op<Number<B>> for usize {
+            type Output = usize;
+
+            fn $op(self, _: Number<B>) -> usize {
+                self.$op(B)
+            }
+        }
+    )*};
+}
+operators!(Add add Plus, Sub sub Minus, Mul mul Times, Div div Over, Rem rem Modulo);
 
 /// Turns a typenum integer from 0 to 1024 back into a [`Number`].
 pub trait ToNumber {

@@ -6,6 +6,7 @@ use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use num_traits::{NumAssignOps, NumOps, One, Zero};
 
+use super::width::{AlignTo, Alignment};
 use super::{DeviceType, narrow};
 use crate::static_array::StaticallyIndexedArray;
 
@@ -86,6 +87,25 @@ pub enum ScalarKind {
 }
 
 impl ScalarKind {
+    /// The bytes of one element.
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 | Self::F8E4M3 | Self::F8E5M2 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// Its usual short name, such as `bf16` or `e4m3`.
+    pub const fn name(self) -> &'static str {
+        const NAMES: [&str; 14] = [
+            "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "f16", "bf16",
+            "e4m3", "e5m2",
+        ];
+        NAMES[self as usize]
+    }
+
     /// Whether this is a floating-point format.
     pub const fn is_float(self) -> bool {
         self as u8 >= Self::F32 as u8
@@ -93,7 +113,10 @@ impl ScalarKind {
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed {
+        /// Aligns to the scalar's size.
+        type Alignment: super::Alignment;
+    }
 }
 
 /// An integer of up to 64 bits or a floating-point number.
@@ -148,7 +171,9 @@ macro_rules! methods {
 
 macro_rules! primitive_scalar {
     ($ty:ty, $kind:expr, $wide:ty, $from_wide:ident) => {
-        impl sealed::Sealed for $ty {}
+        impl sealed::Sealed for $ty {
+            type Alignment = <() as AlignTo<{ size_of::<$ty>() }>>::Alignment;
+        }
 
         impl Scalar for $ty {
             const KIND: ScalarKind = $kind;
@@ -198,7 +223,9 @@ primitive_scalar!(f64, K::F64, f64, from_f64);
 
 macro_rules! narrow_floats {
     ($($ty:ty => $kind:expr, $max:expr, $from_f32:expr, $to_f32:expr;)*) => {$(
-        impl sealed::Sealed for $ty {}
+        impl sealed::Sealed for $ty {
+            type Alignment = <() as AlignTo<{ size_of::<$ty>() }>>::Alignment;
+        }
 
         impl Scalar for $ty {
             const KIND: ScalarKind = $kind;

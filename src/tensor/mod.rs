@@ -7,9 +7,12 @@ mod fill;
 mod gemm;
 #[cfg(feature = "std")]
 mod guarded;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod rearrange;
 mod reduce;
 mod simd;
+mod tile;
 mod view;
 mod walk;
 
@@ -21,5 +24,6 @@ pub use gemm::{Accumulator, reference_gemm};
 #[cfg(feature = "std")]
 pub use guarded::Guarded;
 pub use reduce::Deviation;
+pub use tile::Tile;
 pub use view::{View, ViewLayout, ViewMut};
 pub use walk::Iter;

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::{View, ViewMut};
-use crate::compile_time::{PickList, Picks};
+use crate::compile_time::{Permutation, Picks};
 use crate::error::Error;
 use crate::layout::{Format, Strided};
 
@@ -24,9 +24,9 @@ macro_rules! through_layout {
                 }
             )*
 
-            /// [`permute`](Self::permute) by [`picks!`](crate::picks!).
+            /// [`permute`](Self::permute) by [`picks!`](crate::picks!), which the compiler checks.
             #[inline]
-            pub fn pick<L: PickList, const RANK: usize>(
+            pub fn pick<L: Permutation<RANK>, const RANK: usize>(
                 self,
                 axes: Picks<L, RANK>,
             ) -> Result<Self, Error> {

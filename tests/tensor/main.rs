@@ -4,7 +4,10 @@ mod compare;
 mod copy;
 mod fill;
 mod gemm;
+#[cfg(feature = "ndarray")]
+mod ndarrays;
 mod plan;
 mod strided;
 mod support;
+mod tile;
 mod view;

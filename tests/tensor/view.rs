@@ -56,7 +56,7 @@ fn picks_permute_a_view() {
     let view = View::row_major(&data, &[2, 3, 4]).unwrap().pick(picks![2, 0, 1]).unwrap();
     assert_eq!((view.lengths(), view[[3, 1, 2]]), ([4, 2, 3].as_slice(), 23));
     assert_eq!((view.get(&[4, 0, 0]), view.get(&[0, 0])), (None, None));
-    assert!(view.pick(picks![0, 0, 1]).is_err());
+    assert!(view.pick(picks![1, 0]).is_err());
 }
 
 #[test]

@@ -5,7 +5,6 @@
 //! broken. Each value can be declared in a kernel, for the headers of the same names.
 
 mod registers;
-mod scalar_kind;
 mod shared_plan;
 mod tensor_map;
 mod tma_tile;

@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use crate::error::{Error, Message, Piece};
+use crate::layout::Layout;
 use crate::{ensure, error, tri};
 
 pub(super) const MAX_RANK: usize = Strided::MAX_RANK;
@@ -86,6 +87,30 @@ impl Strided {
     #[inline]
     pub const fn column_major(lengths: &[usize]) -> Result<Self, Error> {
         Self::packed(lengths, false)
+    }
+
+    /// A CuTe-style layout whose index 0 lies at `offset`. Mode `i` becomes dimension `i`; a nested
+    /// mode becomes one dimension for each leaf, slowest first.
+    pub const fn from_layout(layout: &Layout, offset: usize) -> Result<Self, Error> {
+        let leaves = layout.sizes().len();
+        ensure!(leaves <= MAX_RANK, Limit, *layout, " has more than ", MAX_RANK, " leaves");
+        let mut result = Self { offset, ..Self::SCALAR };
+        let mut mode = 0;
+        while mode < layout.rank() {
+            let part = tri!(layout.mode(mode));
+            let mut leaf = part.sizes().len();
+            while leaf > 0 {
+                leaf -= 1;
+                let (length, stride) = (part.sizes()[leaf], part.strides()[leaf]);
+                let fits = length as isize as i64 == length && stride as isize as i64 == stride;
+                ensure!(fits, Overflow, *layout, " overflows this machine's addresses");
+                result.lengths[result.rank()] = length as usize;
+                result.strides[result.rank()] = stride as isize;
+                result.rank += 1;
+            }
+            mode += 1;
+        }
+        result.checked()
     }
 
     const fn packed(lengths: &[usize], last_fastest: bool) -> Result<Self, Error> {

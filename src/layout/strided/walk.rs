@@ -96,14 +96,22 @@ pub(crate) fn for_each_offset<const N: usize>(
         operands,
         order,
         #[inline(always)]
-        |offsets, inner| {
-            if inner.is_contiguous() {
-                (0..inner.length).for_each(|i| body(offsets.map(|offset| offset + i)));
-            } else {
-                (0..inner.length).for_each(|i| body(moved(offsets, inner.strides, i as isize)));
-            }
-        },
+        |first, inner| run_loop(first, inner, &mut body),
     );
+}
+
+/// Runs one loop from `first`.
+#[inline(always)]
+pub(crate) fn run_loop<const N: usize>(
+    first: [usize; N],
+    level: Loop<N>,
+    body: &mut impl FnMut([usize; N]),
+) {
+    if level.is_contiguous() {
+        (0..level.length).for_each(|i| body(moved(first, [1; N], i as isize)));
+    } else {
+        (0..level.length).for_each(|i| body(moved(first, level.strides, i as isize)));
+    }
 }
 
 /// Calls `row` with the coordinate and the offset at the start of each pass of the innermost loop,
