@@ -1,0 +1,38 @@
+// What the relayout kernels share: integer names, swizzles, and accesses of a run-time width.
+#pragma once
+
+#include <tilewright/grid.cuh>
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using i64 = long long;
+
+__device__ __forceinline__ i64 swizzled(i64 offset, const Xor& swizzle) {
+    return offset ^ ((offset & swizzle.mask) >> swizzle.down << swizzle.up);
+}
+
+// Calls `body` with a value of the unsigned type of `bytes` bytes: 1, 2, 4 or 8.
+template <class Body>
+__device__ __forceinline__ void with_word(u32 bytes, Body body) {
+    if (bytes == 2) {
+        body(u16{});
+    } else if (bytes == 4) {
+        body(u32{});
+    } else if (bytes == 1) {
+        body(u8{});
+    } else {
+        body(u64{});
+    }
+}
+
+// The word of the padding that starts at this byte.
+template <class Word, class Params>
+__device__ __forceinline__ Word padding(const Params& p, u32 byte = 0) {
+    Word word;
+    memcpy(&word, p.padding.data + byte % sizeof p.padding, sizeof word);
+    return word;
+}
+
+#define TW_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)

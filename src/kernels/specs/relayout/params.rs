@@ -1,0 +1,191 @@
+//! What the relayout kernels take.
+
+use crate::codegen::{In, Out};
+use crate::layout::Strided;
+use crate::layout::index::Divisor;
+use crate::static_array::StaticallyIndexedArray as Array;
+
+/// A view's dimensions, and one for the bytes of its element.
+pub(super) const MAX_AXES: usize = Strided::MAX_RANK + 1;
+/// Enough for 2048 runs, in dimensions of 2.
+pub(super) const MAX_CARRIES: usize = 10;
+
+crate::params! {
+    /// A swizzle of offsets: `offset ^ ((offset & mask) >> down << up)`.
+    #[derive(Debug, Default)]
+    pub struct Xor { mask: i64, down: u32, up: u32 }
+
+    /// Two `ScalarKind`s and their sizes.
+    #[derive(Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Cast { from: u32, to: u32, from_bytes: u32, to_bytes: u32 }
+
+    /// A dimension of a direct copy, in units.
+    #[derive(Debug)]
+    pub struct DirectAxis {
+        /// `length`, for a copy of fewer than 2³¹ units.
+        divisor: Divisor,
+        length: u64,
+        src_stride: i64,
+        dst_stride: i64,
+    }
+
+    /// What the direct kernels take. Offsets count units, each of `pieces` words.
+    #[derive(Debug)]
+    pub struct DirectParams {
+        /// The padding's bytes, repeated.
+        padding: Array<u8, 16>,
+        src: In<u8>,
+        dst: Out<u8>,
+        src_offset: i64,
+        dst_offset: i64,
+        src_swizzle: Xor,
+        dst_swizzle: Xor,
+        cast: Cast,
+        units: u64,
+        word_bytes: u32,
+        pieces: u32,
+        /// Whether it writes `padding`, and reads nothing.
+        pads: bool,
+        rank: u32,
+        /// From the fastest.
+        axes: Array<DirectAxis, MAX_AXES>,
+    }
+
+    /// A number of things in a tile. It divides in two instructions where a [`Divisor`] takes five,
+    /// but only indices below `2³¹ / value`.
+    #[derive(Debug)]
+    pub struct Count { value: u32, reciprocal: u32 }
+
+    /// What a [`Numbering`] gains each time that its index passes a multiple of `every`.
+    #[derive(Debug)]
+    pub struct Carry { every: Count, jump: i64 }
+
+    /// The offsets of a box's coordinates, by their index: `start + index * step`, plus carries.
+    #[derive(Debug)]
+    pub struct Numbering {
+        count: Count,
+        rank: u32,
+        start: i64,
+        step: i64,
+        carries: Array<Carry, MAX_CARRIES>,
+    }
+
+    /// A dimension along which there are several tiles. The last lies at `*_last`.
+    #[derive(Debug)]
+    pub struct GridAxis {
+        tiles: Divisor,
+        src_step: i64,
+        dst_step: i64,
+        src_last: i64,
+        dst_last: i64,
+    }
+
+    /// What the tiled kernels take. The source is counted in bytes and the destination in elements.
+    /// A *run* is a stretch of a tile that is contiguous on one side, and a *place* is an address
+    /// in shared memory.
+    #[derive(Debug)]
+    pub struct TileParams {
+        src: In<u8>,
+        dst: Out<u8>,
+        /// The least offset of the first tile.
+        src_offset: i64,
+        dst_offset: i64,
+        /// Nothing is read from here on.
+        src_end: i64,
+        /// A tile reads less than this far from its least offset.
+        src_reach: i64,
+        src_swizzle: Xor,
+        dst_swizzle: Xor,
+        cast: Cast,
+        /// The padding's bytes.
+        padding: Array<u8, 16>,
+        /// Of each `row` elements of a destination run, all but these are padding.
+        row: Count,
+        first_read: u32,
+        count_read: u32,
+        src_run_bytes: i32,
+        /// The most 16-byte chunks that a source run touches.
+        src_chunks: Count,
+        dst_run_length: i32,
+        /// How far apart two tiles are along a destination run.
+        dst_run_step: i32,
+        /// How much of the last tile's runs belongs to the tile before.
+        last_begin: i32,
+        /// Two tiles meet where a run's offset has none of these bits.
+        seam_mask: i32,
+        /// One less than the elements in a sector.
+        sector_mask: i32,
+        /// Whether a chunk may be cut where two tiles meet, and where the runs end.
+        ragged_seams: bool,
+        ragged_ends: bool,
+        /// Chunks are stored by groups of lanes, each on one run, and the runs take turns.
+        store_items: u32,
+        group: Count,
+        /// After this many elements of a destination run, the places repeat `period_step` on.
+        period: Count,
+        period_step: u32,
+        /// The swizzle of places, with the mask in both halves.
+        bank_shift: u32,
+        bank_mask: u32,
+        /// Where the tables lie in shared memory, after the tile.
+        window_table: u32,
+        src_table: u32,
+        dst_table: u32,
+        window_pitch: u32,
+        /// The axis of the grid along which destination runs go on, if there is one.
+        run_axis: u32,
+        grid_rank: u32,
+        hint: u32, // SWEEP
+        /// Each run's offset in the tile, times 2¹⁶, plus its place.
+        src_runs: Numbering,
+        dst_runs: Numbering,
+        /// The places of a destination run's elements, from the run's own.
+        places: Numbering,
+        grid: Array<GridAxis, MAX_AXES>,
+    }
+}
+
+impl Count {
+    pub(super) fn new(value: u32) -> Self {
+        Self { value, reciprocal: (1_u32 << 31).div_ceil(value) }
+    }
+
+    /// The quotient and the remainder of `index`.
+    pub fn div_rem(self, index: u32) -> (u32, u32) {
+        let quotient = ((u64::from(index) * u64::from(self.reciprocal)) >> 31) as u32;
+        (quotient, index - quotient * self.value)
+    }
+}
+
+impl Numbering {
+    /// Numbers the coordinates of `(extent, stride)`s, the first fastest.
+    pub(super) fn new(start: i64, axes: impl Iterator<Item = (u32, i64)>) -> Self {
+        let mut carries = Array::splat(Carry { every: Count::new(1), jump: 0 });
+        let (mut count, mut rank, mut step, mut reached) = (1, 0, 0, 0);
+        for (extent, stride) in axes {
+            if count == 1 {
+                step = stride;
+            } else if stride != reached {
+                let jump = stride.wrapping_sub(reached);
+                carries.as_mut_slice()[rank] = Carry { every: Count::new(count), jump };
+                rank += 1;
+            }
+            count *= extent;
+            reached = stride.wrapping_mul(extent.into());
+        }
+        Self { count: Count::new(count), rank: rank as u32, start, step, carries }
+    }
+
+    /// The offset of the coordinate with this index.
+    pub fn at(&self, index: u32) -> i64 {
+        let carries = self.carries.as_slice()[..self.rank as usize].iter();
+        carries.fold(self.start + i64::from(index) * self.step, |offset, carry| {
+            offset + i64::from(carry.every.div_rem(index).0) * carry.jump
+        })
+    }
+}
+
+/// Division by a count that is known not to be 0.
+pub(super) fn divisor(count: u32) -> Divisor {
+    Divisor::new(count).unwrap_or(Divisor::ONE)
+}

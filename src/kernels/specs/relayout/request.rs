@@ -1,0 +1,84 @@
+//! A whole copy, and its cut into launches.
+
+use super::job::{Element, Job, Operand};
+use super::launch::Launch;
+use crate::error::Error;
+use crate::layout::{CopyPiece, Format, Properties, Strided, for_each_copy_piece};
+
+/// All that decides how a copy is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    /// Where the elements are.
+    pub src: Format,
+    /// Where they go.
+    pub dst: Format,
+    /// What happens on the way.
+    pub element: Element,
+    /// The addresses of the source's buffer and of the destination's.
+    pub addresses: [u64; 2],
+}
+
+impl Request {
+    /// The launches that write each element of the destination. An empty copy has none.
+    ///
+    /// # Errors
+    /// If the lengths differ, or the destination may overlap itself.
+    pub fn plan(&self, card: &Properties) -> Result<Vec<Launch>, Error> {
+        self.dst.stored().check_no_overlap()?;
+        let mut pieces = Vec::with_capacity(1);
+        for_each_copy_piece(&self.src, &self.dst, |piece| {
+            pieces.push(*piece);
+            Ok::<_, Error>(())
+        })?;
+        let (mut launches, mut rest) = (Vec::with_capacity(1), &pieces[..]);
+        while let [piece, ..] = rest {
+            let (launch, count) = match self.plan_with_border(rest, card) {
+                Some(together) => together,
+                None => (Launch::plan(&self.job(piece, (0, 0)), card)?, 1),
+            };
+            launches.push(launch);
+            rest = &rest[count..];
+        }
+        Ok(launches)
+    }
+
+    /// One launch for the first few pieces, and their number, if they are rows with the padding at
+    /// their ends. Apart, each would write a part of every sector.
+    fn plan_with_border(&self, pieces: &[CopyPiece], card: &Properties) -> Option<(Launch, usize)> {
+        let middle = usize::from(pieces[0].src.is_none());
+        let rows = pieces.get(middle).filter(|piece| piece.src.is_some())?;
+        let before = if middle == 0 { 0 } else { adjoining(&pieces[0].dst, &rows.dst)?.0 };
+        let next = pieces.get(middle + 1).filter(|piece| piece.src.is_none());
+        let after = next.and_then(|next| adjoining(&rows.dst, &next.dst)).map_or(0, |both| both.1);
+        let count = middle + 1 + usize::from(after > 0);
+        let launch = (count > 1).then(|| Launch::plan(&self.job(rows, (before, after)), card))?;
+        Some((launch.ok()?, count))
+    }
+
+    fn job<'a>(&self, piece: &'a CopyPiece, border: (usize, usize)) -> Job<'a> {
+        let operand = |layout, format: &Format, address| Operand {
+            layout,
+            swizzle: format.swizzle(),
+            address,
+            len: format.span().end,
+        };
+        Job {
+            src: piece.src.as_ref().map(|layout| operand(layout, &self.src, self.addresses[0])),
+            dst: operand(&piece.dst, &self.dst, self.addresses[1]),
+            element: self.element,
+            border,
+        }
+    }
+}
+
+/// The lengths of the contiguous rows of two pieces, if each row of `second` goes on from one of
+/// `first`.
+fn adjoining(first: &Strided, second: &Strided) -> Option<(usize, usize)> {
+    let (lengths, others) = (first.lengths(), second.lengths());
+    let along = (0..first.rank()).find(|&axis| {
+        first.strides()[axis] == 1
+            && second.offset() == first.offset() + lengths[axis]
+            && (0..first.rank()).all(|d| d == axis || lengths[d] == others[d])
+    })?;
+    Some((lengths[along], others[along]))
+}

@@ -1,0 +1,176 @@
+//! A job's loops, counted in the widest unit that both sides can move.
+
+use super::job::{Element, Job, Operand};
+use super::params::{Cast, MAX_AXES, Xor};
+use crate::ensure;
+use crate::error::Error;
+use crate::layout::{LoopOrder, LoopPlan};
+
+/// The most bytes that a thread moves in one instruction.
+pub(super) const CHUNK_BYTES: u32 = 16;
+/// A tile holds rows with a border whole.
+const MAX_BORDERED_BYTES: u64 = 1024;
+/// The tiled kernel keeps signed offsets in 48 bits.
+const MAX_BYTES: u64 = 1 << 46;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Axis {
+    pub length: u64,
+    pub src: i64,
+    pub dst: i64,
+}
+
+/// A side of a [`Walk`]. Unit `offset` lies at `base + swizzle(offset) * bytes`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Side {
+    pub base: u64,
+    pub offset: i64,
+    pub bytes: u32,
+    pub swizzle: Xor,
+    /// The bytes from `base` to the end of the buffer.
+    pub end: i64,
+}
+
+pub(super) struct Walk {
+    axes: [Axis; MAX_AXES],
+    rank: usize,
+    pub src: Side,
+    pub dst: Side,
+    /// A unit is moved in words of this size. Only where it is an element can there be several.
+    pub word_bytes: u32,
+    pub cast: Option<Cast>,
+    pub pads: bool,
+    /// The units of the first axis that are padding: before the source's, and after them.
+    pub border: (u32, u32),
+}
+
+impl Walk {
+    /// Only an address's remainder by this matters to a plan.
+    pub const ALIGNMENT: u64 = 128;
+
+    pub fn new(job: &Job) -> Result<Self, Error> {
+        let (src, dst, pads) = (job.src.as_ref().unwrap_or(&job.dst), &job.dst, job.src.is_none());
+        let elements = LoopPlan::new([dst.layout, src.layout], LoopOrder::Memory)?;
+        let (size, cast) = match job.element {
+            Element::Cast(cast) if !pads => (cast.to_bytes as usize, Some(cast)),
+            element => (element.sizes().1, None),
+        };
+        let src_size = cast.map_or(size, |cast| cast.from_bytes as usize);
+        ensure!(size > 0, Invalid, "cannot copy elements of 0 bytes");
+        for (operand, size) in [(src, src_size), (dst, size)] {
+            let fits = (operand.len as u64).saturating_mul(size as u64) <= MAX_BYTES;
+            ensure!(fits, Limit, *operand.layout, " reaches past 2^46 bytes");
+        }
+        let bytes = elements.split_elements(size)?;
+        let bordered = job.border != (0, 0);
+        let most = swizzle_vector(src, size).min(swizzle_vector(dst, size));
+        let most = if bordered { most.min(size) } else { most };
+        let vector = bytes.widest_vector([dst.address, src.address], [1, 1], most);
+        // Swizzles and padding act on whole elements.
+        let plain = src.swizzle.is_none() && dst.swizzle.is_none() && !pads && !bordered;
+        let in_vectors = cast.is_none() && (plain || size.is_power_of_two() && vector >= size);
+        let (plan, scale) = if in_vectors { (&bytes, vector) } else { (&elements, 1) };
+        let side = |index: usize, operand, size| match in_vectors {
+            true => Side::new(operand, plan.offsets()[index], size, vector),
+            false => Side::new(operand, plan.offsets()[index] * size, size, size),
+        };
+        let word = alignment(size as u64 | src.address | dst.address, CHUNK_BYTES);
+        let mut walk = Self {
+            axes: [Axis::default(); MAX_AXES],
+            rank: 0,
+            src: side(1, src, src_size),
+            dst: side(0, dst, size),
+            word_bytes: if in_vectors {
+                vector as u32
+            } else if cast.is_some() {
+                size as u32
+            } else {
+                word
+            },
+            cast,
+            pads,
+            border: (0, 0),
+        };
+        let shift = scale.ilog2();
+        for (depth, level) in plan.loops().iter().rev().enumerate() {
+            let (length, [dst, src]) = (level.length as u64, level.strides.map(|s| s as i64));
+            walk.axes[walk.rank] = match depth {
+                0 => Axis { length: length >> shift, src, dst },
+                _ => Axis { length, src: src >> shift, dst: dst >> shift },
+            };
+            walk.rank += usize::from(walk.axes[walk.rank].length > 1);
+        }
+        if bordered {
+            walk.add_border(job.border)?;
+        }
+        Ok(walk)
+    }
+
+    fn add_border(&mut self, (before, after): (usize, usize)) -> Result<(), Error> {
+        // Rows of one element have no loop.
+        if self.axes[0].dst != 1 {
+            self.axes.rotate_right(1);
+            self.axes[0] = Axis { length: 1, src: 0, dst: 1 };
+            self.rank += 1;
+        }
+        self.axes[0].length += (before + after) as u64;
+        let bytes = self.axes[0].length * u64::from(self.dst.bytes);
+        ensure!(
+            bytes <= MAX_BORDERED_BYTES,
+            Limit,
+            "a padded row of ",
+            bytes,
+            " bytes is too long"
+        );
+        self.dst.offset -= before as i64;
+        self.border = (before as u32, after as u32);
+        Ok(())
+    }
+
+    /// From the destination's fastest. Its strides are positive, and no length is 1.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes[..self.rank]
+    }
+
+    pub fn units(&self) -> u64 {
+        self.axes().iter().map(|axis| axis.length).product()
+    }
+}
+
+impl Side {
+    /// `first` is in bytes, and `size` is that of the operand's own elements.
+    fn new(operand: &Operand, first: usize, size: usize, unit: usize) -> Self {
+        let (mut base, mut swizzle) = (operand.address, Xor::default());
+        if !operand.swizzle.is_none() {
+            let (mask, shift) = (operand.swizzle.source_mask(), operand.swizzle.shift() as i32);
+            let mask = mask >> (unit / size).ilog2();
+            swizzle = Xor { mask, down: shift.max(0) as u32, up: (-shift).max(0) as u32 };
+        } else if unit.is_power_of_two() && (base + first as u64).is_multiple_of(unit as u64) {
+            base -= base % Walk::ALIGNMENT;
+        }
+        let lead = (operand.address - base) as i64;
+        let end = lead + (operand.len * size) as i64;
+        Self { base, offset: (lead + first as i64) / unit as i64, bytes: unit as u32, swizzle, end }
+    }
+
+    /// Whether aligned stretches of this many bytes are aligned in memory, and stay whole.
+    pub fn keeps_whole(&self, bytes: u32) -> bool {
+        let changed = self.swizzle.mask >> self.swizzle.down;
+        self.base.is_multiple_of(bytes.into())
+            && alignment((changed as u64).wrapping_mul(self.bytes.into()), bytes) == bytes
+    }
+}
+
+/// The widest vector, in bytes, that an operand's swizzle leaves whole and aligned.
+fn swizzle_vector(operand: &Operand, size: usize) -> usize {
+    if operand.swizzle.is_none() {
+        return CHUNK_BYTES as usize;
+    }
+    alignment((size as u64) << operand.swizzle.base().min(4) | operand.address, CHUNK_BYTES)
+        as usize
+}
+
+/// The greatest power of two that divides `bits`, up to `most`.
+pub(super) fn alignment(bits: u64, most: u32) -> u32 {
+    1 << (bits | u64::from(most)).trailing_zeros()
+}
