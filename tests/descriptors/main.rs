@@ -2,9 +2,15 @@
 //!
 //! `TILEWRIGHT_CASES` sets how many random cases each law is tried on.
 
+mod bridge;
+mod curves;
+mod distributions;
 mod divisors;
 mod host_cpp;
 mod layouts;
+mod model;
+mod printed;
+mod transforms;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -96,9 +96,6 @@ pub(crate) struct Builder {
     output_count: usize,
     output_bounds: (i64, i64),
     pub(super) is_full: bool,
-    /// Whether the program is for analysis on the host. Parameters then count as constants, and
-    /// sums are multiplied out across guards, which separates the inputs but takes more steps.
-    pub(super) expands: bool,
 }
 
 impl Builder {
@@ -117,7 +114,6 @@ impl Builder {
             output_count: 0,
             output_bounds: (0, 0),
             is_full: false,
-            expands: false,
         };
         builder.nodes[0].step = Step::Constant(0);
         builder
@@ -125,7 +121,7 @@ impl Builder {
 
     /// Input number `k`, below 64, which lies in `0..length`. Call it once for each input.
     pub const fn input(&mut self, k: usize, length: Extent) -> Value {
-        let at_launch = length.is_at_launch() && !self.expands;
+        let at_launch = length.is_at_launch();
         if length.get() == 1 && !at_launch {
             return Self::ZERO;
         }
@@ -141,7 +137,7 @@ impl Builder {
 
     /// A constant, or a new parameter: two that are equal now need not be at the next launch.
     pub const fn extent(&mut self, extent: Extent) -> Value {
-        if !extent.is_at_launch() || self.expands {
+        if !extent.is_at_launch() {
             return self.constant(extent.get());
         }
         self.push(Step::Parameter(extent.get()), Range::exactly(extent.get(), true))
@@ -165,11 +161,7 @@ impl Builder {
 
     /// Bit `k` is set if `value` depends on input `k`.
     pub const fn inputs(&self, value: Value) -> u64 {
-        match self.nodes[value.index()].step {
-            Step::Input(k) => 1 << k,
-            Step::Apply { inputs, .. } => inputs,
-            Step::Constant(_) | Step::Parameter(_) => 0,
-        }
+        self.nodes[value.index()].step.inputs()
     }
 
     /// Records `left op right` as it stands, unless it has only one possible result.

@@ -4,11 +4,10 @@
 //! Each formula is written once, against a builder that simplifies as it goes. The resulting
 //! [`Program`] is then evaluated in constants, evaluated at run time, or printed as CUDA C++.
 
-#![allow(dead_code, reason = "descriptors use the rest")]
-
 mod builder;
 mod divisor;
 mod extent;
+mod lanes;
 mod launch;
 mod lower;
 mod program;
@@ -18,8 +17,10 @@ mod sum;
 pub(crate) use builder::Builder;
 pub use divisor::{Divisor, WideDivisor};
 pub use extent::{AsExtent, Extent};
+pub(crate) use lanes::{Lane, Operand};
 pub use program::{Op, Program, Step, Value, Width};
-pub(crate) use sum::Sum;
+pub(crate) use simplify::gcd;
+use sum::Sum;
 
 /// `for $i in $range`, for a `const fn`. The body may `continue`.
 macro_rules! each {

@@ -88,6 +88,17 @@ pub enum Step {
     },
 }
 
+impl Step {
+    /// Bit `k` is set if the result depends on input `k`.
+    pub const fn inputs(self) -> u64 {
+        match self {
+            Self::Input(k) => 1 << k,
+            Self::Apply { inputs, .. } => inputs,
+            Self::Constant(_) | Self::Parameter(_) => 0,
+        }
+    }
+}
+
 /// The size of the words that a program computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -149,6 +160,14 @@ impl Program {
     #[inline(always)]
     pub const fn is_signed(&self) -> bool {
         self.signed
+    }
+
+    /// The number that a constant or a parameter stands for, and 0 for any other value.
+    pub(crate) const fn number(&self, value: Value) -> i64 {
+        match self.steps[value.index()] {
+            Step::Constant(number) | Step::Parameter(number) => number,
+            _ => 0,
+        }
     }
 
     /// Whether any step is a [`Op::Guard`].

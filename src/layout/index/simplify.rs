@@ -1,10 +1,15 @@
 //! The builder's arithmetic: each operation is recorded in the cheapest form that is proved equal.
 
-use super::{Builder, Op, Sum, Value, each};
+use super::{Builder, Extent, Op, Sum, Value, each};
 
 impl Builder {
     pub const fn add(&mut self, left: Value, right: Value) -> Value {
         self.apply(Op::Add, left, right)
+    }
+
+    pub const fn apply_extent(&mut self, op: Op, left: Value, right: Extent) -> Value {
+        let right = self.extent(right);
+        self.apply(op, left, right)
     }
 
     /// `left op right`. The right operand of `Mul`, `Div`, `Rem` and `Guard` depends on no input.
@@ -36,7 +41,7 @@ impl Builder {
         // Going on from the guard rather than from its operand keeps the operand in one piece,
         // to be computed once, and narrows its range.
         let guarded = self.record(Op::Guard, value, end);
-        if self.expands || self.inputs(value) == 0 { value } else { guarded }
+        if self.inputs(value) == 0 { value } else { guarded }
     }
 
     /// `dividend / divisor` or `dividend % divisor`.
@@ -51,7 +56,7 @@ impl Builder {
         let carried = range.low.div_euclid(divisor);
         let stays_below = carried == range.high.div_euclid(divisor);
         if range.is_known()
-            && (stays_below || whole.len > 0)
+            && (stays_below || whole.len > 0 || (whole.constant != 0 && rest.constant == 0))
             && let Some(taken) = carried.checked_mul(divisor)
             && let Some(left) = rest.constant.checked_sub(taken)
             && let Some(given) = whole.constant.checked_add(carried)

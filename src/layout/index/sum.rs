@@ -185,11 +185,7 @@ impl Builder {
             }
             order[place] = (key, i);
         });
-        // Last, the constant can become an address's immediate; first, it is hoisted.
-        let constant = self.constant(sum.constant);
-        let (mut total, last) =
-            if self.expands { (constant, Self::ZERO) } else { (Self::ZERO, constant) };
-        let mut part = Self::ZERO;
+        let (mut total, mut part) = (Self::ZERO, Self::ZERO);
         each!(place in 0..sum.len => {
             let (key, i) = order[place];
             part = self.add_multiple(part, sum.values[i], sum.factors[i]);
@@ -197,7 +193,10 @@ impl Builder {
                 (total, part) = (self.add(total, part), Self::ZERO);
             }
         });
-        self.add(total, last)
+        // Last, the constant can become the immediate of an address.
+        let (size, sign) =
+            (self.constant(sum.constant.wrapping_abs()), if sum.constant < 0 { -1 } else { 1 });
+        self.add_multiple(total, size, sign)
     }
 
     /// `total + factor · value`.

@@ -1,0 +1,140 @@
+//! Descriptors as zero-sized types, whose index code the compiler sees in full.
+
+use super::Descriptor;
+use super::list::require_rank;
+use crate::error::{Error, expect};
+use crate::layout::index::{Op, Program, Step, Width};
+use crate::static_array::MultiIndex;
+
+/// A descriptor that is part of a type. Declared with
+/// [`static_descriptor!`](crate::static_descriptor!).
+pub trait StaticDescriptor<const N: usize> {
+    /// The descriptor.
+    const DESCRIPTOR: Descriptor<N>;
+
+    /// [`Descriptor::offset`], compiled to the instructions that one would write by hand.
+    #[inline(always)]
+    fn offset(coordinate: MultiIndex<N>) -> Option<i64> {
+        const { require_rank(N) };
+        let descriptor = const { &Self::DESCRIPTOR };
+        if !descriptor.map.top.list.contains(&coordinate.data) {
+            return None;
+        }
+        let program = descriptor.program();
+        let mut registers = [0; Program::MAX_STEPS];
+        // A loop over the steps would stay a loop, with a division in it. The constant conditions
+        // keep the steps past the end out of unoptimised builds too.
+        macro_rules! unrolled {
+            ($($block:literal)*) => {$(
+                if const { $block * 8 < Self::DESCRIPTOR.program().steps().len() } {
+                    run_eight(program, $block * 8, &coordinate.data, &mut registers)?;
+                }
+            )*};
+        }
+        const { assert!(Program::MAX_STEPS == 32 * 8) };
+        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+        let offset = registers[program.outputs()[0].index()];
+        Some(match (program.width(), program.is_signed()) {
+            (Width::Narrow, true) => i64::from(offset as i32),
+            (Width::Narrow, false) => i64::from(offset as u32),
+            (Width::Wide, _) => offset,
+        })
+    }
+}
+
+type Registers = [i64; Program::MAX_STEPS];
+
+#[inline(always)]
+fn run_eight(
+    program: &Program,
+    first: usize,
+    inputs: &[i64],
+    registers: &mut Registers,
+) -> Option<()> {
+    macro_rules! steps {
+        ($($k:literal)*) => {$(run_one(program, first + $k, inputs, registers)?;)*};
+    }
+    steps!(0 1 2 3 4 5 6 7);
+    Some(())
+}
+
+/// `None` if the step is a guard that fails.
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_assertions, inline)]
+fn run_one(program: &Program, i: usize, inputs: &[i64], registers: &mut Registers) -> Option<()> {
+    registers[i] = match program.steps().get(i) {
+        None => 0,
+        Some(&Step::Input(k)) => inputs[usize::from(k)],
+        Some(&(Step::Constant(number) | Step::Parameter(number))) => number,
+        Some(&Step::Apply { op, left, right, .. }) => {
+            let (left, right) = (registers[left.index()], registers[right.index()]);
+            let (result, is_below) = match program.width() {
+                Width::Narrow => (
+                    op.apply_narrow(left as u32, right as u32).into(),
+                    (left as u32) < right as u32,
+                ),
+                Width::Wide => (op.apply(left, right), (left as u64) < right as u64),
+            };
+            (is_below || !matches!(op, Op::Guard)).then_some(result)?
+        }
+    };
+    Some(())
+}
+
+/// Whatever a declaring macro is given. Traits cannot be called in a constant, so each accepted
+/// type has an inherent `get`.
+pub struct Declared<T>(pub T);
+
+macro_rules! declarable {
+    ($($type:ty: $value:ident => $descriptor:expr;)*) => {$(
+        impl<const N: usize> Declared<$type> {
+            /// The declared descriptor.
+            #[track_caller]
+            pub const fn get(self) -> Descriptor<N> {
+                let $value = self.0;
+                $descriptor
+            }
+
+            /// The same, without the rank in its type.
+            #[track_caller]
+            pub const fn of_any_rank(self) -> Descriptor {
+                Descriptor { map: self.get().map }
+            }
+        }
+    )*};
+}
+declarable! {
+    Descriptor<N>: descriptor => descriptor;
+    Result<Descriptor<N>, Error>: result => expect(result);
+}
+
+/// Declares a zero-sized [`StaticDescriptor`](crate::layout::descriptor::StaticDescriptor) from a
+/// constant descriptor, which may be inside a `Result`. An error in it fails `cargo check` at this
+/// line.
+///
+/// ```
+/// use tilewright::layout::descriptor::{Descriptor, StaticDescriptor};
+/// use tilewright::{MultiIndex, static_descriptor};
+///
+/// static_descriptor!(pub Rows: Descriptor<2> = Descriptor::aligned(&[4, 6], 8));
+/// assert_eq!(Rows::offset(MultiIndex::new([3, 5])), Some(29));
+/// assert_eq!(Rows::DESCRIPTOR.element_space_size(), 30);
+/// ```
+#[macro_export]
+macro_rules! static_descriptor {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident: Descriptor<$rank:tt> = $descriptor:expr $(;)?) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        $visibility struct $name;
+
+        // A free constant, since `cargo check` evaluates only those.
+        const _: () = {
+            const __DESCRIPTOR: $crate::layout::descriptor::Descriptor<$rank> =
+                $crate::layout::descriptor::Declared($descriptor).get();
+
+            impl $crate::layout::descriptor::StaticDescriptor<$rank> for $name {
+                const DESCRIPTOR: $crate::layout::descriptor::Descriptor<$rank> = __DESCRIPTOR;
+            }
+        };
+    };
+}
