@@ -1,1 +1,10 @@
-//! Products as users run them.
+//! What users call to run a product on a GPU.
+
+mod binding;
+mod one_call;
+mod plan;
+mod prepared;
+
+pub use crate::kernels::specs::gemm::{Activation, Convolution, Operands, Precision, Product};
+pub use binding::Device;
+pub use plan::{ProductPlan, ProductPlanner};

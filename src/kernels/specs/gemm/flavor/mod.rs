@@ -1,10 +1,11 @@
 //! What is fixed when a product's kernels are compiled: its types and its epilogue.
 
+mod epilogues;
 mod recipe;
 
 use std::fmt;
 
-pub use recipe::*;
+pub use recipe::Recipe;
 
 use crate::element::{Scalar, ScalarKind};
 use crate::ensure;
@@ -126,7 +127,7 @@ impl Flavor {
 impl fmt::Display for Flavor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { inputs: [a, b], output, precision, fusion } = self;
-        f.write_str(&format!("{a:?} x {b:?} -> {output:?}").to_lowercase())?;
+        write!(f, "{} x {} -> {}", a.name(), b.name(), output.name())?;
         if *precision == Precision::Fast {
             f.write_str(" at fast precision")?;
         }

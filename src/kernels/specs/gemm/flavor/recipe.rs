@@ -1,26 +1,29 @@
 //! The flavors that a build compiles, and the epilogue hook of each.
 
+use super::epilogues::UntracedLinear;
 use super::{Activation, Flavor, Fusion, Precision};
-use crate::codegen::{Kernel, ToCuda, TypeAlias};
+use crate::codegen::{Kernel, TypeAlias};
 use crate::element::{CudaType, DeviceType, F8E4M3, F8E5M2, ScalarKind, bf16, f16};
 use crate::error::Error;
-
-/// Which inputs an epilogue reads besides the accumulator.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
-pub struct EpilogueUses {
-    pub second: bool,
-    pub coordinates: bool,
-    pub scalars: u32,
-    pub per_row: u32,
-    pub per_column: u32,
-    pub matrix: bool,
-}
+use crate::kernels::specs::gemm::{Checked, Product};
+use crate::trace::{Epilogue, EpilogueUses};
+use crate::{ensure, error};
 
 /// The flavors that a build compiles kernels for.
+///
+/// ```
+/// use tilewright::half::bf16;
+/// use tilewright::kernels::{Flavor, Recipe};
+/// use tilewright::trace::Epilogue;
+///
+/// let soft_cap = Epilogue::new(|x| (x.accumulator() / x.scalar(0)).tanh() * x.scalar(0))?;
+/// let recipe = Recipe::custom([Flavor::of::<bf16, bf16, bf16>()], soft_cap)?;
+/// # Ok::<(), tilewright::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
     flavors: Vec<Flavor>,
+    custom: Option<Epilogue>,
 }
 
 impl Recipe {
@@ -38,12 +41,29 @@ impl Recipe {
     /// # Errors
     /// If no kernel can be built for one of them.
     pub fn new(flavors: impl IntoIterator<Item = Flavor>) -> Result<Self, Error> {
-        let mut recipe = Self::default();
+        Self::default().with(flavors)
+    }
+
+    /// The types and precisions of these flavors, each with `epilogue` in place of its own.
+    ///
+    /// # Errors
+    /// If no kernel can be built for one of them.
+    pub fn custom(
+        flavors: impl IntoIterator<Item = Flavor>,
+        epilogue: Epilogue,
+    ) -> Result<Self, Error> {
+        let recipe = Self { custom: Some(epilogue), ..Self::default() };
+        recipe.with(flavors.into_iter().map(|flavor| flavor.with_fusion(Fusion::Custom)))
+    }
+
+    fn with(mut self, flavors: impl IntoIterator<Item = Flavor>) -> Result<Self, Error> {
         for flavor in flavors {
             flavor.check()?;
-            recipe.add(flavor);
+            let has_epilogue = flavor.fusion != Fusion::Custom || self.custom.is_some();
+            ensure!(has_epilogue, Invalid, "a custom flavor needs `Recipe::custom`");
+            self.add(flavor);
         }
-        Ok(recipe)
+        Ok(self)
     }
 
     fn add(&mut self, flavor: Flavor) {
@@ -62,12 +82,33 @@ impl Recipe {
 
     /// What the flavor's hook can read. A launch may read less, as its `Reads` says.
     pub fn uses(&self, flavor: &Flavor) -> EpilogueUses {
-        let linear = EpilogueUses { scalars: 2, matrix: true, ..EpilogueUses::default() };
-        match flavor.fusion {
-            Fusion::Affine(_) => EpilogueUses { per_row: 1, per_column: 2, ..linear },
-            Fusion::SwiGlu => EpilogueUses { second: true, scalars: 1, matrix: false, ..linear },
-            _ => linear,
-        }
+        self.epilogue(flavor).uses()
+    }
+
+    fn epilogue(&self, flavor: &Flavor) -> &Epilogue {
+        flavor.fusion.epilogue().or(self.custom.as_ref()).expect("the flavor is of this recipe")
+    }
+
+    /// Checks `product` for the element types of `types`, and finds it a flavor among these.
+    ///
+    /// # Errors
+    /// Those of [`Checked::new`]; or there is no such flavor, and the error says how to build it.
+    pub fn check(&self, product: &Product, types: Flavor) -> Result<Checked, Error> {
+        let mut checked = Checked::new(product, types, self.custom.as_ref().map(Epilogue::uses))?;
+        let wanted = checked.flavor;
+        // Fast precision is a permission, not a demand.
+        let choices = [wanted, wanted.with_precision(Precision::Full)];
+        checked.flavor =
+            choices.into_iter().find(|flavor| self.flavors.contains(flavor)).ok_or_else(|| {
+                let remedy = match choices.iter().find_map(Flavor::feature) {
+                    Some(feature) => {
+                        &format!("the bundled kernels have it with the feature `{feature}`")
+                    }
+                    None => "add it to a `Recipe` in your build script",
+                };
+                error!(Hardware, format_args!("no kernel was built for {wanted}: {remedy}"))
+            })?;
+        Ok(checked)
     }
 
     /// Declares, in `kernel`, the flavor's types `Accumulator` and `Output`, and its hook:
@@ -76,42 +117,18 @@ impl Recipe {
     /// what that reads.
     pub fn declare<P: DeviceType>(&self, flavor: &Flavor, kernel: Kernel<P>) -> Kernel<P> {
         let uses = self.uses(flavor);
-        kernel
+        let kernel = kernel
             .declare("Accumulator", &TypeAlias(cuda_type(flavor.accumulator())))
             .declare("Output", &TypeAlias(cuda_type(flavor.output)))
             .declare("kUsesSecond", &uses.second)
             .declare("kUsesMatrix", &uses.matrix)
             .declare("kUsesCoordinates", &uses.coordinates)
             .declare("kRowVectors", &uses.per_row)
-            .declare("kColumnVectors", &uses.per_column)
-            .declare("epilogue", &Hook(flavor.fusion))
-    }
-}
-
-struct Hook(Fusion);
-
-impl ToCuda for Hook {
-    fn to_cuda(&self, name: &str) -> Result<String, Error> {
-        let affine = "float x = in.accumulator * (in.scalar[0] * in.per_row[0]) * in.per_column[1] + in.per_column[0];";
-        let tanh = "asm(\"tanh.approx.f32 %0, %0;\" : \"+f\"(t));";
-        let rest = "+ in.scalar[1] * in.matrix;";
-        let body = match self.0 {
-            Fusion::Affine(Activation::Identity) => format!("{affine} return x {rest}"),
-            Fusion::Affine(Activation::Relu) => format!("{affine} return (x < 0 ? 0 : x) {rest}"),
-            Fusion::Affine(Activation::Gelu) => format!(
-                "{affine} float t = x * (x * x * 0.035677408f + 0.7978845608f); {tanh} \
-                 return x * 0.5f * t + x * 0.5f {rest}"
-            ),
-            Fusion::SwiGlu => format!(
-                "float h = in.accumulator * (in.scalar[0] * 0.5f), t = h; {tanh} \
-                 return (h * t + h) * (in.scalar[0] * in.second);"
-            ),
-            _ => format!("return in.scalar[0] * in.accumulator {rest}"),
-        };
-        Ok(format!(
-            "#include <tilewright/epilogue.cuh>\n__device__ __forceinline__ Accumulator \
-             {name}(const tw::EpilogueInputOf<Accumulator>& in) {{\n    {body}\n}}\n"
-        ))
+            .declare("kColumnVectors", &uses.per_column);
+        match flavor.accumulator() {
+            ScalarKind::F32 => kernel.declare("epilogue", self.epilogue(flavor)),
+            kind => kernel.declare("epilogue", &UntracedLinear(kind)),
+        }
     }
 }
 
@@ -156,7 +173,7 @@ fn bundled_flavors() -> impl Iterator<Item = (Feature, Flavor)> {
 
 impl Flavor {
     /// The cargo feature that bundles this flavor, if one does.
-    pub fn feature(&self) -> Option<&'static str> {
+    fn feature(&self) -> Option<&'static str> {
         bundled_flavors().find(|(_, flavor)| flavor == self).map(|(feature, _)| feature.name)
     }
 
