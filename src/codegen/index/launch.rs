@@ -207,11 +207,7 @@ macro_rules! launch_descriptor {
                     <() as $crate::codegen::index::__private::SelectWords<__IS_WIDE, __COUNT>>::Words;
             }
 
-            impl $crate::codegen::ToCuda for $name {
-                fn to_cuda(&self, name: &str) -> ::core::result::Result<String, $crate::error::Error> {
-                    $crate::codegen::ToCuda::to_cuda(&__EXAMPLE, name)
-                }
-            }
+            $crate::__print_as!($name, __EXAMPLE);
         };
     };
 }

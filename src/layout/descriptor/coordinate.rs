@@ -6,7 +6,7 @@ use super::{ANY_RANK, Descriptor};
 use crate::error::Error;
 use crate::layout::index::{Program, each};
 use crate::static_array::MultiIndex;
-use crate::{error, tri};
+use crate::tri;
 
 /// A place in a descriptor. It keeps every intermediate index, so a move recomputes only what
 /// depends on the dimensions that change.
@@ -83,18 +83,10 @@ impl<'a, const N: usize> Coordinate<'a, N> {
 
     /// Adds a step. If an index would overflow, that is an error and nothing moves.
     pub const fn move_by(&mut self, step: &CoordinateStep<N>) -> Result<(), Error> {
-        let (from, by) = (self.index.as_slice(), step.by.as_slice());
-        tri!(self.map.top.list.check_rank_of(by));
-        let mut index = self.index;
-        each!(k in 0..by.len() => {
-            index.values[k] = match from[k].checked_add(by[k]) {
-                Some(sum) => sum,
-                None => return Err(error!(Overflow, "moving ", from, " by ", by, " overflows i64")),
-            };
-        });
-        self.index = index;
+        tri!(self.map.top.list.check_rank_of(step.by.as_slice()));
+        self.index = tri!(self.index.plus(step.by.as_slice()));
         self.guards_hold =
-            self.map.program.rerun(index.as_slice(), step.changes, &mut self.registers);
+            self.map.program.rerun(self.index.as_slice(), step.changes, &mut self.registers);
         Ok(())
     }
 

@@ -135,6 +135,32 @@ macro_rules! static_descriptor {
             impl $crate::layout::descriptor::StaticDescriptor<$rank> for $name {
                 const DESCRIPTOR: $crate::layout::descriptor::Descriptor<$rank> = __DESCRIPTOR;
             }
+
+            $crate::__print_as!($name, __DESCRIPTOR);
         };
     };
+}
+
+/// Makes a declared type print as its constant does, where there is code generation.
+#[cfg(feature = "std")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __print_as {
+    ($name:ident, $constant:ident) => {
+        impl $crate::codegen::ToCuda for $name {
+            fn to_cuda(
+                &self,
+                name: &str,
+            ) -> ::core::result::Result<::std::string::String, $crate::error::Error> {
+                $crate::codegen::ToCuda::to_cuda(&$constant, name)
+            }
+        }
+    };
+}
+
+#[cfg(not(feature = "std"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __print_as {
+    ($name:ident, $constant:ident) => {};
 }

@@ -79,10 +79,6 @@ impl Digits {
     const NONE: Self =
         Self { factors: [Factor { length: 1, dimension: 0, unit: 0 }; MAX_RANK], len: 0 };
 
-    const fn as_slice(&self) -> &[Factor] {
-        self.factors.split_at(self.len).0
-    }
-
     /// The number of numbers that the digits from `first` on can spell.
     const fn count_from(&self, first: usize) -> Result<i64, Error> {
         let mut lengths = IndexList::zeros(self.len - first);
@@ -282,9 +278,10 @@ impl<const X: usize> Distribution<X> {
 
     /// The length of the aligned runs along a dimension that each thread holds, and how far apart
     /// the numbers of their values are.
+    #[cfg(feature = "std")]
     pub(crate) fn neighbours(&self, dimension: usize) -> (i64, i64) {
         let (mut length, mut gap, mut weight) = (1, 1, 1);
-        for factor in self.value_digits.as_slice().iter().rev() {
+        for factor in self.value_digits.factors[..self.value_digits.len].iter().rev() {
             let extends = length == 1 || weight == gap * length;
             if factor.dimension == dimension && factor.unit == length && extends {
                 gap = if length == 1 { weight } else { gap };

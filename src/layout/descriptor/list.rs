@@ -63,6 +63,18 @@ impl IndexList {
         MultiIndex::new(array)
     }
 
+    /// This index moved by a step of the same rank.
+    pub(crate) const fn plus(&self, step: &[i64]) -> Result<Self, Error> {
+        let (from, mut moved) = (self.as_slice(), *self);
+        each!(k in 0..step.len() => {
+            moved.values[k] = match from[k].checked_add(step[k]) {
+                Some(sum) => sum,
+                None => return Err(error!(Overflow, "moving ", from, " by ", step, " overflows i64")),
+            };
+        });
+        Ok(moved)
+    }
+
     /// Whether `index`, which has this rank, lies within these lengths.
     #[inline(always)]
     pub(super) const fn contains(&self, index: &[i64]) -> bool {

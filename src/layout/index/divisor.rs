@@ -42,6 +42,7 @@ macro_rules! divisor {
                 self.divisor
             }
 
+            #[cfg(feature = "std")]
             pub(super) const fn words(self) -> [$word; 4] {
                 [self.divisor, self.multiplier, self.addend, self.shift]
             }

@@ -8,6 +8,7 @@ mod builder;
 mod divisor;
 mod extent;
 mod lanes;
+#[cfg(feature = "std")]
 mod launch;
 mod lower;
 mod program;
