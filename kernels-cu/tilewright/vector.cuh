@@ -94,9 +94,8 @@ struct alignas(kVectorAlignment<T, kLanes>) Vector {
 private:
     template <class To, class From>
     static __host__ __device__ To with_bits(const From& from) {
-        To to;
-        memcpy(static_cast<void*>(&to), &from, sizeof(To));
-        return to;
+        // nvcc turns a memcpy from global memory into one load for each byte.
+        return reinterpret_cast<const To&>(from);
     }
 };
 

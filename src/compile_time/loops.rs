@@ -15,6 +15,9 @@ pub struct StaticRange {
 }
 
 impl StaticRange {
+    /// The range of no turns.
+    pub const EMPTY: Self = Self { begin: 0, step: 1, count: 0 };
+
     /// The range, for a body that is pasted `pasted` times.
     pub const fn new(begin: i64, end: i64, step: i64, pasted: usize) -> Result<Self, Error> {
         let (distance, stride) = (end as i128 - begin as i128, step as i128);
@@ -73,9 +76,12 @@ macro_rules! static_for {
     (@bits 64, $($rest:tt)*) => { $crate::static_for!(@paste [. . . . . .] 0, $($rest)*); };
     (@bits 1024, $($rest:tt)*) => { $crate::static_for!(@paste [. . . . . . . . . .] 0, $($rest)*); };
     (#[up_to($most:tt)] $index:ident in ($begin:expr, $end:expr, $step:expr) => $body:block) => {{
-        const __RANGE: $crate::compile_time::detail::StaticRange = $crate::error::expect(
-            $crate::compile_time::detail::StaticRange::new($begin as i64, $end as i64, $step as i64, $most),
-        );
+        use $crate::compile_time::detail::StaticRange as __StaticRange;
+        const __CHECKED: ::core::result::Result<__StaticRange, $crate::error::Error> =
+            __StaticRange::new($begin as i64, $end as i64, $step as i64, $most);
+        // A bad range is reported here once, and not again by each pasted block.
+        const _: __StaticRange = $crate::error::expect(__CHECKED);
+        const __RANGE: __StaticRange = if let Ok(range) = __CHECKED { range } else { __StaticRange::EMPTY };
         $crate::static_for!(@bits $most, $index, $body);
     }};
     (#[up_to($most:tt)] $index:ident in $range:expr => $body:block) => {

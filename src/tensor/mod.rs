@@ -2,6 +2,7 @@
 
 mod compare;
 mod copy;
+mod described;
 mod fill;
 #[cfg(feature = "std")]
 mod gemm;
@@ -15,9 +16,12 @@ mod simd;
 mod tile;
 mod view;
 mod walk;
+#[cfg(feature = "std")]
+mod window;
 
 pub use compare::Coordinate;
 pub use copy::{copy, copy_cast};
+pub use described::Described;
 pub use fill::TensorFillLinearFunc;
 #[cfg(feature = "std")]
 pub use gemm::{Accumulator, reference_gemm};
@@ -27,3 +31,5 @@ pub use reduce::Deviation;
 pub use tile::Tile;
 pub use view::{View, ViewLayout, ViewMut};
 pub use walk::Iter;
+#[cfg(feature = "std")]
+pub use window::{DistributedTile, TileWindow};
