@@ -23,7 +23,7 @@ pub mod trace;
 
 #[cfg(feature = "cuda")]
 pub use cudarc;
-pub use {float8, generic_array, half, typenum};
+pub use {const_default, float8, generic_array, half, num_traits, typenum};
 
 #[cfg(feature = "build")]
 pub use builder::{Build, BuildError};

@@ -10,3 +10,6 @@ pub mod specs;
 
 #[cfg(feature = "_bundled")]
 pub use launchers::*;
+pub use specs::gemm::{
+    Activation, Convolution, Flavor, Fusion, Operands, Precision, Product, Recipe, einsum_lengths,
+};
