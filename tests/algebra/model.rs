@@ -18,7 +18,7 @@ pub fn coalesce(leaves: &[(i64, i64)]) -> Leaves {
     let mut merged: Leaves = Vec::new();
     for &(size, stride) in leaves.iter().filter(|leaf| leaf.0 > 1) {
         match merged.last_mut() {
-            Some(last) if last.0 * last.1 == stride => last.0 *= size,
+            Some(last) if last.0.checked_mul(last.1) == Some(stride) => last.0 *= size,
             _ => merged.push((size, stride)),
         }
     }

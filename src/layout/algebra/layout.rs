@@ -138,6 +138,11 @@ impl Layout {
         leaf == self.shape.len && self.shape.nests_like(&other.shape)
     }
 
+    /// The same shape with other strides. Entries past the last leaf must be 0.
+    pub(crate) const fn with_strides(&self, strides: &[i64; MAX_LEAVES]) -> Result<Self, Error> {
+        Self::checked(&self.shape, strides)
+    }
+
     const fn packed(shape: &IntTuple, last_fastest: bool) -> Result<Self, Error> {
         let (mut stride, mut step, mut i) = (*shape, 1_i64, 0);
         while i < shape.len {

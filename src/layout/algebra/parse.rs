@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `SHAPE:STRIDE`.
-    pub fn layout(&mut self) -> Result<Layout, Error> {
+    fn layout(&mut self) -> Result<Layout, Error> {
         let shape = self.tuple()?;
         self.require(":", "`:`")?;
         Layout::new(&shape, &self.tuple()?)
@@ -134,37 +134,39 @@ impl<'a> Reader<'a> {
         Swizzle::new(bits, base, number_before(">", "`>`")?).map(Some)
     }
 
-    /// What follows a swizzle and its `o`: the layout, and before it perhaps a start and an `o`.
-    pub fn after_swizzle(&mut self, swizzle: Swizzle) -> Result<SwizzledLayout, Error> {
-        // CuTe's shared-memory atoms swizzle byte addresses, and say here how wide an element is.
-        let mut element_bytes = 1;
-        let mut start = 0;
-        if self.eat("smem_ptr") {
-            self.require("[", "`[`")?;
-            let at_width = *self;
-            let bits = self.integer()?;
-            if bits < 8 || bits.count_ones() != 1 {
-                return Err(at_width.expected("a width of 8, 16, 32, .. bits"));
-            }
-            element_bytes = bits / 8;
-            for (token, wanted) in [("b]", "`b]`"), ("(unset)", "`(unset)`"), ("o", "`o`")] {
-                self.require(token, wanted)?;
-            }
-        } else {
-            let mut ahead = *self;
-            if let Ok(number) = ahead.integer()
-                && ahead.eat("o")
-            {
-                (*self, start) = (ahead, number);
-            }
+    /// What may stand between a swizzle and its layout: a start and an `o`, or CuTe's pointer. Gives
+    /// the swizzle for offsets in elements, and the start.
+    pub fn start(&mut self, swizzle: Swizzle) -> Result<(Swizzle, i64), Error> {
+        let mut ahead = *self;
+        if let Ok(start) = ahead.integer()
+            && ahead.eat("o")
+        {
+            *self = ahead;
+            return Ok((swizzle, start));
         }
-        SwizzledLayout::new(swizzle.widened(element_bytes.ilog2().into())?, start, &self.layout()?)
+        if !self.eat("smem_ptr") {
+            return Ok((swizzle, 0));
+        }
+        // CuTe's shared-memory atoms swizzle byte addresses, and say here how wide an element is.
+        self.require("[", "`[`")?;
+        let at_width = *self;
+        let bits = self.integer()?;
+        if bits < 8 || bits.count_ones() != 1 {
+            return Err(at_width.expected("a width of 8, 16, 32, .. bits"));
+        }
+        for (token, wanted) in [("b]", "`b]`"), ("(unset)", "`(unset)`"), ("o", "`o`")] {
+            self.require(token, wanted)?;
+        }
+        Ok((swizzle.widened((bits / 8).ilog2().into())?, 0))
     }
 
     fn swizzled_layout(&mut self) -> Result<SwizzledLayout, Error> {
-        let Some(swizzle) = self.swizzle()? else { return self.layout().map(Into::into) };
-        self.require("o", "`o`")?;
-        self.after_swizzle(swizzle)
+        let swizzle = self.swizzle()?;
+        if swizzle.is_some() {
+            self.require("o", "`o`")?;
+        }
+        let (swizzle, start) = self.start(swizzle.unwrap_or(Swizzle::NONE))?;
+        SwizzledLayout::new(swizzle, start, &self.layout()?)
     }
 
     fn required_swizzle(&mut self) -> Result<Swizzle, Error> {

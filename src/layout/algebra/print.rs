@@ -80,9 +80,11 @@ impl Piece<'_, Swizzle> {
 impl SwizzledLayout {
     /// What stands before the layout: nothing, if it is plain.
     const fn write_prefix(&self, message: &mut Message) {
-        if !self.swizzle().is_none() || self.start() != 0 {
+        if !self.swizzle().is_none() {
             Piece(&self.swizzle()).write(message);
             message.push_str(" o ");
+        }
+        if !self.swizzle().is_none() || self.start() != 0 {
             message.push_int(self.start() as i128);
             message.push_str(" o ");
         }

@@ -210,8 +210,17 @@ impl SwizzledLayout {
 
     /// [`Layout::slice`]. The offset goes into [`start`](Self::start), as it is swizzled too.
     pub const fn slice(&self, coordinate: &IntTuple) -> Result<Self, Error> {
-        let (layout, offset) = tri!(self.layout.slice(coordinate));
-        Self::new(self.swizzle, self.start + offset, &layout)
+        self.part(&tri!(self.layout.slice(coordinate)))
+    }
+
+    /// [`Layout::local_tile`], with the offset in [`start`](Self::start).
+    pub const fn local_tile(&self, tiler: Tiler<'_>, block: &IntTuple) -> Result<Self, Error> {
+        self.part(&tri!(self.layout.local_tile(tiler, block)))
+    }
+
+    /// [`Layout::local_partition`], with the offset in [`start`](Self::start).
+    pub const fn local_partition(&self, threads: &Layout, thread: i64) -> Result<Self, Error> {
+        self.part(&tri!(self.layout.local_partition(threads, thread)))
     }
 
     under_the_swizzle! {
@@ -257,6 +266,13 @@ impl SwizzledLayout {
     #[inline(always)]
     pub(crate) const fn finish(&self, offset: i64) -> i64 {
         self.swizzle.apply(self.start + offset)
+    }
+
+    const fn part(&self, (layout, offset): &(Layout, i64)) -> Result<Self, Error> {
+        match self.start.checked_add(*offset) {
+            Some(start) => Self::new(self.swizzle, start, layout),
+            None => Err(error!(Overflow, "offset ", *offset, " of ", *self, " overflows i64")),
+        }
     }
 
     const fn log2(&self, factor: i64) -> Result<i64, Error> {

@@ -4,6 +4,7 @@ use super::context;
 use super::int_tuple::{IntTuple, MAX_LEAVES};
 use super::inverse::Gaps;
 use super::layout::{Layout, LayoutBuilder};
+use super::modes::Leaves;
 use crate::error::Error;
 use crate::{ensure, error, tri};
 
@@ -197,18 +198,39 @@ impl Layout {
             return Err(error!(Overflow, self.size(), " * ", grid.cosize(), " overflows i64"));
         };
         let free = tri!(self.complement_with(cover, Gaps::LeaveAsPadding));
-        // Padding can leave too few places. Counting on is sound only along a leaf that steps over
-        // the whole of this layout.
+        let places = tri!(free.compose(grid));
+        // Padding can leave too few free places, and composing then counts on past them. That is
+        // surely sound only along a leaf that steps over the whole of this layout.
+        if free.size() < grid.cosize() && free.strides[free.shape.len - 1] < self.cosize() {
+            tri!(self.refuse_overlapping_copies(grid, &places));
+        }
+        Ok(places)
+    }
+
+    const fn refuse_overlapping_copies(&self, grid: &Self, places: &Self) -> Result<(), Error> {
+        const MOST_COPIES: i64 = 128;
+        let few = "its padding leaves too few free places";
         ensure!(
-            free.size() >= grid.cosize() || free.strides[free.shape.len - 1] >= self.cosize(),
-            Overlap,
-            "its padding leaves ",
-            free.size(),
-            " places for ",
-            grid.cosize(),
+            grid.size() <= MOST_COPIES,
+            Limit,
+            few,
+            " to check more than ",
+            MOST_COPIES,
             " copies"
         );
-        free.compose(grid)
+        let leaves = Leaves::of(self, false);
+        let order = leaves.by_stride();
+        let mut pair = 0;
+        while pair < grid.size() * grid.size() {
+            let (i, j) = (pair / grid.size(), pair % grid.size());
+            if j < i && grid.offset_in_loop(i) != grid.offset_in_loop(j) {
+                let distance = places.offset_in_loop(i) - places.offset_in_loop(j);
+                let overlap = spans(&leaves, order.split_at(leaves.len).0, distance.abs());
+                ensure!(!overlap, Overlap, few, ": copies ", j, " and ", i, " would overlap");
+            }
+            pair += 1;
+        }
+        Ok(())
     }
 
     const fn interleave(&self, grid: &Self, raked: bool) -> Result<Self, Error> {
@@ -289,4 +311,14 @@ const fn quotient(whole: i64, part: i64, mode: usize) -> Result<i64, Error> {
         whole
     );
     Ok(whole / part)
+}
+
+/// Whether two offsets of these leaves lie `distance` apart. In `order`, each stride must exceed
+/// what the ones before it span.
+const fn spans(leaves: &Leaves, order: &[usize], distance: i64) -> bool {
+    let [smaller @ .., leaf] = order else { return distance == 0 };
+    let (size, stride) = (leaves.sizes[*leaf], leaves.strides[*leaf]);
+    let (steps, left) = (distance / stride, distance % stride);
+    steps < size && spans(leaves, smaller, left)
+        || left > 0 && steps + 1 < size && spans(leaves, smaller, stride - left)
 }

@@ -69,3 +69,34 @@ impl Vectors {
         }
     }
 }
+
+/// One lane's use of one word.
+#[cfg(feature = "std")]
+pub(crate) struct WordUse {
+    pub lane: i64,
+    pub phase: i64,
+    /// Which 128 bytes of memory hold the word.
+    pub line: i64,
+    pub bank: i64,
+}
+
+#[cfg(feature = "std")]
+impl Access {
+    /// The layout, its conflicts, and the words that one warp uses in the worst instruction.
+    pub(crate) fn worst_instruction(
+        &self,
+    ) -> Result<(crate::layout::SwizzledLayout, i64, Vec<WordUse>), Error> {
+        let vectors = self.0?;
+        let worst = vectors.worst(Measure::BankDepth)?;
+        let threads = (worst.first_thread / 32 * 32..vectors.threads.size()).take(32);
+        let uses = (0..).zip(threads).flat_map(|(lane, thread)| {
+            let (first, phase) =
+                (vectors.word(vectors.offset(thread, worst.step)), lane / vectors.phase() as i64);
+            (first..=first + i128::from((vectors.bytes() - 1) / BANK_BYTES)).map(move |word| {
+                let (line, bank) = (word.div_euclid(BANKS.into()), word.rem_euclid(BANKS.into()));
+                WordUse { lane, phase, line: line as i64, bank: bank as i64 }
+            })
+        });
+        Ok((vectors.given, worst.count, uses.collect()))
+    }
+}

@@ -8,9 +8,11 @@ mod banks;
 mod cover;
 mod period;
 mod sectors;
+mod solve;
 
 pub use access::{Access, Pattern};
 pub use cover::covers_once;
+pub use solve::{Allowed, Solution, solve, solve_swizzle};
 
 /// Evaluates a `Result` while the crate is checked. An error becomes a compile error at this line.
 ///

@@ -40,12 +40,12 @@ pub(super) struct Worst {
     pub end_thread: i64,
     pub step: i64,
     /// How many threads were visited to find it.
-    pub visits: i64,
+    visits: i64,
 }
 
 /// An access, as a block of threads and the leaves that move it. The swizzle is left open.
-pub(super) struct Period<'a> {
-    vectors: &'a Vectors,
+pub(super) struct Period {
+    vectors: Vectors,
     measure: Measure,
     group: usize,
     block: [i64; MOST_THREADS],
@@ -63,12 +63,12 @@ impl Vectors {
     }
 
     pub const fn worst(&self, measure: Measure) -> Result<Worst, Error> {
-        tri!(Period::new(self, measure)).worst(self.given.swizzle(), i64::MAX)
+        tri!(Period::new(self, measure)).worst(self.given.swizzle(), i64::MAX).0
     }
 }
 
-impl<'a> Period<'a> {
-    pub const fn new(vectors: &'a Vectors, measure: Measure) -> Result<Self, Error> {
+impl Period {
+    pub const fn new(vectors: &Vectors, measure: Measure) -> Result<Self, Error> {
         let (given, count) = (vectors.given, vectors.threads.size());
         let fits = count <= MOST_THREADS as i64;
         ensure!(
@@ -83,7 +83,7 @@ impl<'a> Period<'a> {
         let group = if matches!(measure, Measure::BankDepth) { vectors.phase() } else { WARP };
         let (block, moves) = ([0; MOST_THREADS], Leaves::new());
         let mut period =
-            Self { vectors, measure, group, block, block_len: 1, block_bits: 0, moves };
+            Self { vectors: *vectors, measure, group, block, block_len: 1, block_bits: 0, moves };
         let (threads, mut leaf) = (Leaves::of(&vectors.threads, true), 0);
         while leaf < threads.len {
             let (size, stride) = (threads.sizes[leaf], threads.strides[leaf]);
@@ -100,15 +100,23 @@ impl<'a> Period<'a> {
         Ok(period)
     }
 
-    /// The worst group under this swizzle, or the first whose count reaches `enough`.
-    pub const fn worst(&self, swizzle: Swizzle, enough: i64) -> Result<Worst, Error> {
+    /// The worst group under this swizzle, or the first whose count reaches `enough`; and how many
+    /// threads were visited.
+    pub const fn worst(&self, swizzle: Swizzle, enough: i64) -> (Result<Worst, Error>, i64) {
         let mut worst = Worst { count: -1, first_thread: 0, end_thread: 0, step: 0, visits: 0 };
+        match self.search(swizzle, enough, &mut worst) {
+            Ok(()) => (Ok(worst), worst.visits),
+            Err(error) => (Err(error), worst.visits),
+        }
+    }
+
+    const fn search(&self, swizzle: Swizzle, enough: i64, worst: &mut Worst) -> Result<(), Error> {
         let (start, mask) = (self.vectors.given.start(), self.length(swizzle) - 1);
-        tri!(self.visit(swizzle, start, 0, &mut worst));
+        tri!(self.visit(swizzle, start, 0, worst));
         // Bits that never meet are added as XOR adds them, and that keeps every count.
         let xor_keeps_counts = !swizzle.is_none() && self.vectors.is_plainly_aligned(swizzle);
         if worst.count >= enough || xor_keeps_counts && self.bits_never_meet(start, mask) {
-            return Ok(worst);
+            return Ok(());
         }
         let mut bases = Bases::new(start, mask);
         let (mut weight, mut leaf) = (1, 0);
@@ -123,9 +131,9 @@ impl<'a> Period<'a> {
                         break;
                     }
                     if !xor_keeps_counts || (base | start) & self.block_bits & mask != 0 {
-                        tri!(self.visit(swizzle, base, index, &mut worst));
+                        tri!(self.visit(swizzle, base, index, worst));
                         if worst.count >= enough {
-                            return Ok(worst);
+                            return Ok(());
                         }
                     }
                     worst.visits += 1;
@@ -136,7 +144,7 @@ impl<'a> Period<'a> {
             weight *= self.moves.sizes[leaf];
             leaf += 1;
         }
-        Ok(worst)
+        Ok(())
     }
 
     const fn repeat_block(&mut self, times: usize, stride: i64) {
@@ -195,7 +203,7 @@ impl<'a> Period<'a> {
     ) -> Result<(), Error> {
         worst.visits += self.block_len as i64;
         if worst.visits > MOST_VISITS {
-            return Err(too_long(self.vectors));
+            return Err(too_long(&self.vectors));
         }
         let moved = index * self.block_len as i64;
         let (thread, step) =
@@ -283,7 +291,7 @@ impl<'a> Period<'a> {
         mut lane: usize,
         mut thread: i64,
     ) -> Error {
-        let Vectors { given, vector, .. } = *self.vectors;
+        let Vectors { given, vector, .. } = self.vectors;
         while swizzle.apply(base + self.block[lane]) % vector == 0 {
             (lane, thread) = (lane + 1, thread + 1);
         }

@@ -44,8 +44,13 @@ impl CopyAtom {
     pub const fn in_elements(&self, element_bytes: i64) -> Result<Self, Error> {
         let bits = element_bytes.saturating_mul(8);
         let (src, dst) = (tri!(self.src.upcast(bits)), tri!(self.dst.upcast(bits)));
-        let whole = src.size() * bits == self.src.size() && dst.size() * bits == self.dst.size();
+        let whole = tri!(run(&self.src)) % bits == 0 && tri!(run(&self.dst)) % bits == 0;
         ensure!(whole, Hardware, "this copy would split elements of ", element_bytes, " bytes");
         Ok(Self { src, dst })
     }
+}
+
+/// How many of a thread's first values are neighbours in the data.
+const fn run(side: &Layout) -> Result<i64, Error> {
+    Ok(tri!(side.mode(1)).coalesce().sizes()[0])
 }

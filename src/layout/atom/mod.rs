@@ -5,9 +5,13 @@
 //! it gives each thread's offsets.
 
 mod copy;
+mod fragment;
 mod mma;
 mod shared;
+mod tiled;
 
 pub use copy::CopyAtom;
+pub use fragment::Fragment;
 pub use mma::MmaAtom;
 pub use shared::{Major, SwizzleSpan, wgmma_smem};
+pub use tiled::{TiledCopy, TiledMma};

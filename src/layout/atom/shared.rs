@@ -1,7 +1,7 @@
 //! The shared-memory tiles that wgmma reads and TMA writes.
 
 use crate::error::Error;
-use crate::layout::{Swizzle, SwizzledLayout};
+use crate::layout::{Layout, Swizzle, SwizzledLayout};
 use crate::{ensure, tri, try_layout};
 
 /// Which mode of an `(mn, k)` operand is contiguous.
@@ -41,6 +41,25 @@ impl SwizzleSpan {
         ensure!(matches!(element_bytes, 1 | 2 | 4 | 8 | 16), Hardware, rule, element_bytes);
         Swizzle::new(self as i64, 4 - element_bytes.ilog2() as i64, 3)
     }
+
+    /// An `(mn, k)` tile as swizzled boxes laid back to back, each one span wide.
+    pub const fn tile(
+        self,
+        lengths: [i64; 2],
+        major: Major,
+        element_bytes: i64,
+    ) -> Result<SwizzledLayout, Error> {
+        let (swizzle, along) =
+            (tri!(self.swizzle(element_bytes)), matches!(major, Major::K) as usize);
+        let (length, rows, width) =
+            (lengths[along], lengths[1 - along], self.bytes() / element_bytes);
+        let whole = " elements are not whole spans of ";
+        ensure!(length % width == 0, Hardware, "rows of ", length, whole, self.bytes(), " bytes");
+        let mut modes = [tri!(Layout::leaf(rows, width)); 2];
+        modes[along] =
+            tri!(try_layout!((width, length / width) : (1, rows.saturating_mul(width)))).coalesce();
+        Ok(tri!(Layout::tuple(&modes)).swizzled(swizzle))
+    }
 }
 
 /// wgmma's shared-memory atom: eight rows of one span, as `(mn, k)` to an offset in elements.
@@ -58,11 +77,7 @@ pub const fn wgmma_smem(
     span: SwizzleSpan,
     element_bytes: i64,
 ) -> Result<SwizzledLayout, Error> {
-    let swizzle = tri!(span.swizzle(element_bytes));
+    tri!(span.swizzle(element_bytes));
     let row = span.bytes() / element_bytes;
-    let layout = match major {
-        Major::K => try_layout!((8, row) : (row, 1)),
-        Major::Mn => try_layout!((row, 8) : (1, row)),
-    };
-    Ok(tri!(layout).swizzled(swizzle))
+    span.tile(if let Major::K = major { [8, row] } else { [row, 8] }, major, element_bytes)
 }
