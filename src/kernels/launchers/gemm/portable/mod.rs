@@ -1,1 +1,195 @@
-//! Launches the portable kernels.
+//! Launches the products that run on sm_80 and later.
+
+use std::fmt;
+
+use crate::codegen::{In, Out};
+use crate::cuda::{Compiled, Family, Gpu, Launcher, Result};
+use crate::element::DeviceType;
+use crate::kernels::specs::gemm::portable::{
+    Ending, Finish, FinishParams, LoopKernel, LoopParams, Tiled,
+};
+use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
+
+/// The compiled portable kernels of one `Recipe`.
+#[doc(hidden)]
+pub struct PortableKernels {
+    pub loops: Family<LoopKernel, LoopParams>,
+    pub finishes: Family<Ending, FinishParams>,
+}
+
+/// Embeds the kernels that `specs::gemm::portable::add_to` added under this name for this recipe.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! include_portable_kernels {
+    ($name:expr, $recipe:expr) => {{
+        use $crate::kernels::specs::gemm::portable as specs;
+        $crate::kernels::PortableKernels {
+            loops: $crate::include_family!(
+                concat!($name, "_loop"),
+                specs::LoopKernel::all(&$recipe)
+            ),
+            finishes: $crate::include_family!(
+                concat!($name, "_finish"),
+                specs::Ending::all(&$recipe)
+            ),
+        }
+    }};
+}
+
+/// A family's kernel, if it was built and this GPU can run it.
+fn runnable<C: fmt::Debug + PartialEq, P: DeviceType>(
+    gpu: &Gpu,
+    family: &Family<C, P>,
+    configuration: &C,
+) -> Option<Compiled<P>> {
+    family.get(configuration).copied().filter(|kernel| gpu.can_run(kernel))
+}
+
+/// A launch of the kernel that adds partial results, applies the hook and writes D.
+#[derive(Clone)]
+pub struct FinishPlan {
+    kernel: Compiled<FinishParams>,
+    finish: Finish,
+    reads_addend: bool,
+}
+
+impl FinishPlan {
+    /// The plan for this many partial results, which may be none; `None` if its kernel was not
+    /// built. They hold the accumulator's type, packed as `[splits, batch, rows, pitch]`. Those of a
+    /// gated pair's second weight follow all those of the first.
+    pub fn new(
+        gpu: &Gpu,
+        kernels: &'static PortableKernels,
+        problem: &Problem,
+        splits: usize,
+    ) -> Result<Option<Self>> {
+        let finish = Finish::plan(gpu.properties(), problem, splits);
+        Ok(finish.and_then(|finish| Self::of(gpu, kernels, problem, finish)))
+    }
+
+    fn of(gpu: &Gpu, kernels: &PortableKernels, problem: &Problem, finish: Finish) -> Option<Self> {
+        let kernel = runnable(gpu, &kernels.finishes, &finish.kernel)?;
+        Some(Self { kernel, finish, reads_addend: problem.reads.addend })
+    }
+
+    /// What the cost model expects it to take.
+    pub fn seconds(&self) -> f64 {
+        self.finish.seconds
+    }
+
+    /// The elements from one row of a partial result to the next.
+    pub fn pitch(&self) -> usize {
+        self.finish.pitch()
+    }
+
+    /// # Safety
+    /// As for [`PortablePlan::launch`]; `partials` is aligned to 16 bytes and holds them all.
+    pub unsafe fn launch(
+        &self,
+        launcher: &mut Launcher<'_>,
+        addresses: &Addresses,
+        hook: &HookOperands,
+        partials: In<u8>,
+    ) -> Result<()> {
+        let params = self.finish.bind(&only_read(addresses, self.reads_addend), hook, partials);
+        // SAFETY: the caller's promise.
+        unsafe { launcher.launch(&self.kernel, self.finish.grid, &params) }
+    }
+}
+
+/// The kernels take a null addend to mean that it is not read.
+fn only_read(addresses: &Addresses, reads_addend: bool) -> Addresses {
+    Addresses { c: if reads_addend { addresses.c } else { 0 }, ..*addresses }
+}
+
+#[derive(Clone)]
+enum Route {
+    /// A sum of no products.
+    Empty(Box<FinishPlan>),
+    Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
+}
+
+/// One way to compute a problem without Hopper's instructions.
+#[derive(Clone)]
+pub struct PortablePlan {
+    route: Route,
+    seconds: f64,
+    reads_addend: bool,
+}
+
+impl PortablePlan {
+    /// The fastest by the cost model first. Empty if no kernel that was built takes the problem.
+    pub fn candidates(
+        gpu: &Gpu,
+        kernels: &'static PortableKernels,
+        problem: &Problem,
+    ) -> Result<Vec<Self>> {
+        let (card, reads_addend) = (gpu.properties(), problem.reads.addend);
+        let plan = |seconds, route| Self { route, seconds, reads_addend };
+        if problem.sizes()[3] == 0 {
+            let finish = FinishPlan::new(gpu, kernels, problem, 0)?.map(Box::new);
+            return Ok(Vec::from_iter(finish.map(|f| plan(f.seconds(), Route::Empty(f)))));
+        }
+        let tiled = Tiled::plans(card, problem).into_iter().filter_map(|tiled| {
+            let kernel = runnable(gpu, &kernels.loops, &tiled.kernel)?;
+            let finish = match tiled.finish.clone() {
+                Some(finish) => Some(Box::new(FinishPlan::of(gpu, kernels, problem, finish)?)),
+                None => None,
+            };
+            Some(plan(tiled.seconds, Route::Tiled(Box::new(tiled), kernel, finish)))
+        });
+        let mut plans: Vec<_> = tiled.collect();
+        plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        Ok(plans)
+    }
+
+    /// What the cost model expects it to take, launches included.
+    pub fn seconds(&self) -> f64 {
+        self.seconds
+    }
+
+    /// The scratch memory that it needs.
+    pub fn workspace_bytes(&self) -> usize {
+        match &self.route {
+            Route::Tiled(tiled, ..) => tiled.workspace_bytes,
+            _ => 0,
+        }
+    }
+
+    /// # Safety
+    /// The addresses have the problem's alignment or better, and are 0 for groups and scales that
+    /// it does not have. All that the problem reaches from them, the hook's vectors, and
+    /// [`Self::workspace_bytes`] from `workspace`, a multiple of 16, lie in buffers that `launcher`
+    /// holds. The output overlaps neither itself nor anything else, but for an addend that is it.
+    pub unsafe fn launch(
+        &self,
+        launcher: &mut Launcher<'_>,
+        addresses: &Addresses,
+        hook: &HookOperands,
+        workspace: Out<u8>,
+    ) -> Result<()> {
+        let addresses = &only_read(addresses, self.reads_addend);
+        // SAFETY: each kernel touches only what its problem reaches, which the caller vouches for.
+        unsafe {
+            match &self.route {
+                Route::Empty(finish) => finish.launch(launcher, addresses, hook, In::NULL),
+                Route::Tiled(tiled, kernel, finish) => {
+                    for params in tiled.bind(addresses, hook, workspace) {
+                        launcher.launch(kernel, tiled.grid, &params)?;
+                    }
+                    let Some(finish) = finish else { return Ok(()) };
+                    finish.launch(launcher, addresses, hook, workspace.into())
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for PortablePlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.route {
+            Route::Empty(_) => f.write_str("the epilogue alone"),
+            Route::Tiled(tiled, ..) => tiled.fmt(f),
+        }
+    }
+}

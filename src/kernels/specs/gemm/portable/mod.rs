@@ -1,6 +1,57 @@
-//! The portable kernels.
+//! The products that run on sm_80 and later: their kernels, and the choice between them.
+//!
+//! Each planner lists the ways in which its kernel could compute a problem, whether or not that
+//! kernel was built, with the time that a cost model expects.
+
+mod finish;
+mod main_loop;
+mod modes;
+mod output;
+mod tile;
+
+pub use finish::{Finish, FinishParams};
+pub use main_loop::{LoopKernel, LoopParams, Tiled};
+pub use output::Ending;
 
 use super::Recipe;
 use crate::codegen::KernelSet;
+use crate::layout::Properties;
 
-pub(super) fn add_to(_kernels: &mut KernelSet, _name: &str, _recipe: &Recipe) {}
+/// Adds the portable kernels of these flavors, in families whose names start with `name`.
+pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
+    let family = |suffix| format!("{name}_{suffix}");
+    kernels
+        .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
+        .family(&family("finish"), Ending::all(recipe), |ending| {
+            Ok(finish::declare(ending, recipe))
+        });
+}
+
+/// The items in their order, each once.
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+/// What a kernel takes that has almost nothing to do.
+const LAUNCH_SECONDS: f64 = 2e-6;
+
+/// The time to move this much through device memory, at the share of its peak that a copy reaches.
+fn memory_seconds(card: &Properties, bytes: f64) -> f64 {
+    bytes / (0.88e9 * f64::from(card.memory_bandwidth))
+}
+
+/// The time of this many cycles, at the share of the peak clock that a busy card keeps.
+fn cycle_seconds(card: &Properties, cycles: f64) -> f64 {
+    cycles / (0.88e6 * f64::from(card.megahertz))
+}
+
+/// The blocks that a multiprocessor's shared memory holds. Each also takes 1 KB for the system.
+fn blocks_by_shared_memory(card: &Properties, bytes: u32) -> u32 {
+    (card.shared_bytes + 1024) / (bytes + 1024)
+}

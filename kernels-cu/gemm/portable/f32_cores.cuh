@@ -1,0 +1,66 @@
+// A warp's share of a tile, multiplied in plain f32. A step is one depth index.
+//
+// The lanes stand in 4 rows of 8. Each has runs of 4 rows and of 4 columns, read as vectors.
+#pragma once
+
+#include "loader.cuh"
+
+class Multiplier {
+    static constexpr int kLaneRows = 4, kLaneColumns = 8;
+    static constexpr int kDown = kWarpRows / kLaneRows, kAcross = kWarpColumns / kLaneColumns;
+
+public:
+    static constexpr int kSteps = kTileDepth;
+
+    struct Operands {
+        float a[kDown], b[kAcross];
+    };
+
+    __device__ __forceinline__ Multiplier(const LoopParams&, unsigned first_row,
+                                          unsigned first_column)
+        : row(first_row + ATile::MnLanes::offset(tw::lane_index())),
+          column(first_column + BTile::MnLanes::offset(tw::lane_index())) {}
+
+    __device__ __forceinline__ void read(Operands& to, unsigned stage, int step) const {
+        read_runs<ATile, kLaneRows>(to.a, Shared::A::at(stage) + ATile::at(true, row, 0), step);
+        read_runs<BTile, kLaneColumns>(to.b, Shared::B::at(stage) + BTile::at(true, column, 0),
+                                       step);
+    }
+
+    __device__ __forceinline__ void multiply(const Operands& in) {
+#pragma unroll
+        for (int n = 0; n < kDown * kAcross; ++n) {
+            // Back and forth, so that each product shares a register with the one before.
+            const int j = n / kDown, i = j % 2 ? kDown - 1 - n % kDown : n % kDown;
+            sums[i][j] = fmaf(in.a[i], in.b[j], sums[i][j]);
+        }
+    }
+
+    __device__ __forceinline__ void begin_stage(unsigned, unsigned, unsigned, unsigned) {}
+    __device__ __forceinline__ void end_stage() {}
+
+    // Calls `take(row, column, sum)` for each of this thread's sums.
+    template <class Take>
+    __device__ __forceinline__ void hand_over(Take take) const {
+#pragma unroll
+        for (int n = 0; n < kDown * kAcross; ++n) {
+            const int i = n / kAcross, j = n % kAcross;
+            take(row + spread(i, kLaneRows), column + spread(j, kLaneColumns), sums[i][j]);
+        }
+    }
+
+private:
+    static __device__ constexpr int spread(int i, int lanes) { return i / 4 * 4 * lanes + i % 4; }
+
+    template <class Tile, int kLanes, int kCount>
+    static __device__ __forceinline__ void read_runs(float (&to)[kCount], unsigned address, int k) {
+#pragma unroll
+        for (int i = 0; i < kCount; i += 4) {
+            const auto run = shared_at<float4>(Tile::moved(address, true, spread(i, kLanes), k));
+            to[i] = run.x, to[i + 1] = run.y, to[i + 2] = run.z, to[i + 3] = run.w;
+        }
+    }
+
+    const unsigned row, column;
+    float sums[kDown][kAcross] = {};
+};

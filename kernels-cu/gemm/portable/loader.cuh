@@ -1,0 +1,153 @@
+// Brings one operand's tiles to shared memory.
+//
+// A block first writes the address of each of its rows (or columns) to a table. For a stage, each
+// thread then has one depth index, which it adds to several of those. So any modes cost the same.
+#pragma once
+
+#include "fetch.cuh"
+#include "modes.cuh"
+
+constexpr int kInputBytes = sizeof(Input);
+constexpr unsigned kVector = 16 / kInputBytes;
+
+// An operand's part of a stage: `(mn, k)` to bytes, with neighbours along K or along MN.
+template <unsigned kExtentOf, class KTile, class MnTile, class KLanesOf, class MnLanesOf>
+struct TileOf {
+    static constexpr unsigned kExtent = kExtentOf;
+    using KLanes = KLanesOf;
+    using MnLanes = MnLanesOf;
+
+    static __device__ constexpr unsigned at(bool mn_major, unsigned mn, unsigned k) {
+        return (mn_major ? MnTile::offset(mn, k) : KTile::offset(mn, k)) * kInputBytes;
+    }
+
+    // `address` moved on by `(mn, k)`, which shares no bit with the coordinate that it stands for.
+    // The layouts are linear in those bits, so most of the move is a constant displacement.
+    static __device__ constexpr unsigned moved(unsigned address, bool mn_major, unsigned mn,
+                                               unsigned k) {
+        constexpr unsigned kSwizzled = 0x70;
+        const unsigned move = at(mn_major, mn, k);
+        return (address ^ (move & kSwizzled)) + (move & ~kSwizzled);
+    }
+};
+
+using ATile = TileOf<kTileRows, AKTile, AMnTile, AKLanes, AMnLanes>;
+using BTile = TileOf<kTileColumns, BKTile, BMnTile, BKLanes, BMnLanes>;
+
+template <class Tile, class Stages, class Table, bool kIsA>
+class Loader {
+public:
+    // The tile covers the indices from `first` on. Those from `end` on repeat the last, as their
+    // sums are never stored.
+    __device__ __forceinline__ Loader(const LoopParams& p, long long base, const Place& batch,
+                                      unsigned first, unsigned end)
+        : p(p), operand(kIsA ? p.a : p.b) {
+        for (unsigned i = threadIdx.x; i < Tile::kExtent; i += kThreads) {
+            const Place place = locate(p.table, operand.modes, min(first + i, end - 1));
+            shared_at<const unsigned char*>(Table::at(i)) =
+                operand.data + base + (kIsA ? batch.a + place.a : batch.b + place.b);
+            if (is_padded()) {
+                shared_at<uint2>(Shared::Slides::at(i)) = {
+                    batch.slides[0] + place.slides[0] - p.padding.before.data[0],
+                    batch.slides[1] + place.slides[1] - p.padding.before.data[1]};
+            }
+        }
+        // Neighbouring lanes take neighbouring pieces.
+        const unsigned piece = operand.width / kInputBytes, across = kThreads / kTileDepth;
+        const unsigned along_depth = threadIdx.x * piece;
+        mn = operand.mn_major ? threadIdx.x % across * piece : along_depth / kTileDepth;
+        k = operand.mn_major ? threadIdx.x / across : along_depth % kTileDepth;
+        start = Tile::at(stored_mn_major(), mn, k);
+        room = min(end - first, Tile::kExtent);
+        const bool is_usual = operand.width == (operand.mn_major ? 16 : kWidthAlongDepth);
+        needs_no_mask = is_usual && !is_padded() && (!operand.mn_major || room == Tile::kExtent);
+    }
+
+    __device__ __forceinline__ bool stored_mn_major() const {
+        return !kUsesMma || operand.mn_major;
+    }
+
+    // Starts to fill `stage` with the depth indices from `depth` on.
+    __device__ __forceinline__ void load(unsigned stage, unsigned depth) const {
+        const Place place = locate(p.table, {0, p.depth.last}, depth + k);
+        const long long offset = kIsA ? place.a : place.b;
+        const unsigned to = Stages::at(stage) + start;
+        if (needs_no_mask && depth + kTileDepth <= p.depth.size) {
+            if (operand.mn_major) return load_whole<16, true>(to, offset);
+            return load_whole<kWidthAlongDepth, !kUsesMma>(to, offset);
+        }
+        const int depth_left = min(static_cast<int>(p.depth.size - depth), int{kTileDepth}) - k;
+        if (operand.width == 16) return load_masked<16>(to, offset, depth_left, place);
+        if constexpr (kInputBytes < 4) {
+            if (operand.width == 4) return load_masked<4>(to, offset, depth_left, place);
+        }
+        load_masked<kInputBytes>(to, offset, depth_left, place);
+    }
+
+private:
+    // Without tensor cores, tiles are always MN-major, and the copy transposes the others.
+    static constexpr int kWidthAlongDepth = kUsesMma ? 16 : kInputBytes;
+
+    // From one of a thread's pieces to its next.
+    template <int kWidth>
+    static constexpr unsigned kStep = kThreads * (kWidth / kInputBytes) / kTileDepth;
+
+    __device__ __forceinline__ bool is_padded() const { return kIsA && p.padding.any; }
+
+    __device__ __forceinline__ const unsigned char* source(unsigned further) const {
+        return shared_at<const unsigned char*>(Table::at(mn + further));
+    }
+
+    template <int kWidth, bool kStoredMnMajor>
+    __device__ __forceinline__ void load_whole(unsigned to, long long offset) const {
+        constexpr unsigned kPieces = Tile::kExtent / kStep<kWidth>;
+        const unsigned char* sources[kPieces];
+#pragma unroll
+        for (unsigned i = 0; i < kPieces; ++i) sources[i] = source(i * kStep<kWidth>);
+#pragma unroll
+        for (unsigned i = 0; i < kPieces; ++i) {
+            tw::cp_async<kWidth>(Tile::moved(to, kStoredMnMajor, i * kStep<kWidth>, 0),
+                                 sources[i] + offset);
+        }
+    }
+
+    template <int kWidth>
+    __device__ __forceinline__ void load_masked(unsigned to, long long offset, int depth_left,
+                                                const Place& place) const {
+        constexpr unsigned kPieces = Tile::kExtent / kStep<kWidth>, kMost = kWidth < 4 ? 8 : 4;
+        constexpr unsigned kAtOnce = kPieces < kMost ? kPieces : kMost;
+#pragma unroll 1
+        for (unsigned first = 0; first < Tile::kExtent; first += kAtOnce * kStep<kWidth>) {
+            const unsigned first_to = Tile::moved(to, stored_mn_major(), first, 0);
+            const unsigned char* sources[kAtOnce];
+            int valid[kAtOnce];
+#pragma unroll
+            for (unsigned i = 0; i < kAtOnce; ++i) {
+                const unsigned further = first + i * kStep<kWidth>;
+                sources[i] = source(further) + offset;
+                const int mn_left = room - mn - further;
+                const int left = operand.mn_major && depth_left > 0 ? mn_left : depth_left;
+                valid[i] = max(0, min(left * kInputBytes, kWidth));
+                if (is_padded()) {
+                    const uint2 slides = shared_at<uint2>(Shared::Slides::at(mn + further));
+                    const bool inside = slides.x + place.slides[0] < p.padding.lens.data[0] &&
+                                        slides.y + place.slides[1] < p.padding.lens.data[1];
+                    if (!inside) valid[i] = 0;
+                }
+            }
+            Fetch<kWidth> fetches[kAtOnce];
+#pragma unroll
+            for (unsigned i = 0; i < kAtOnce; ++i) {
+                fetches[i].start(Tile::moved(first_to, stored_mn_major(), i * kStep<kWidth>, 0),
+                                 sources[i], valid[i]);
+            }
+#pragma unroll
+            for (unsigned i = 0; i < kAtOnce; ++i) fetches[i].land();
+        }
+    }
+
+    const LoopParams& p;
+    const LoopOperand& operand;
+    unsigned mn, k, start, room;
+    bool needs_no_mask;
+};

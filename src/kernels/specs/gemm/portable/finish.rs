@@ -1,0 +1,123 @@
+//! The kernel that adds partial results, applies the hook and writes D.
+
+use super::modes::{ModeTable, RowGroups, TableBuilder, simplified};
+use super::output::{Destination, Ending, RUN};
+use super::{LAUNCH_SECONDS, memory_seconds};
+use crate::codegen::{In, Kernel};
+use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem, Recipe};
+use crate::layout::Properties;
+use crate::layout::index::WideDivisor;
+use crate::params;
+
+const THREADS: u32 = 256;
+/// A team then still reads 128 bytes together.
+const MOST_TEAMS: u32 = 32;
+/// Fewer splits than this are not worth another team.
+const SPLITS_OF_A_THREAD: u32 = 4;
+
+params! {
+    /// What finish.cu takes.
+    pub struct FinishParams {
+        partials: In<u8>,
+        /// In one partial result.
+        runs: u64,
+        runs_in_line: WideDivisor,
+        lines_in_batch: WideDivisor,
+        splits: u32,
+        log_teams: u32,
+        groups: RowGroups,
+        to: Destination,
+        table: ModeTable,
+    }
+}
+
+pub(super) fn declare(ending: &Ending, recipe: &Recipe) -> Kernel<FinishParams> {
+    ending.declare(recipe, Kernel::new("gemm/portable/finish.cu", "finish").threads(THREADS))
+}
+
+/// A launch of the kernel that adds partial results.
+///
+/// They hold the accumulator's type, packed as `[splits, batch, rows, pitch]` from a 16-byte
+/// boundary. Those of a gated pair's second weight follow all those of the first.
+#[derive(Clone)]
+pub struct Finish {
+    /// Which kernel.
+    pub kernel: Ending,
+    /// Its blocks.
+    pub grid: u32,
+    /// The time that the cost model expects.
+    pub seconds: f64,
+    params: FinishParams,
+}
+
+impl Finish {
+    /// The launch for this many partial results, which may be none. `None` past the kernel's limits.
+    pub fn plan(card: &Properties, problem: &Problem, splits: usize) -> Option<Self> {
+        Self::oriented(card, &simplified(problem), u16::try_from(splits).ok()?.into(), false)
+    }
+
+    /// With `transposed`, the partial results have rows and columns the other way round.
+    pub(super) fn oriented(
+        card: &Properties,
+        problem: &Problem,
+        splits: u32,
+        transposed: bool,
+    ) -> Option<Self> {
+        let mut table = TableBuilder::new(problem);
+        let to = Destination::new(problem, Destination::lists(problem, &mut table)?, transposed);
+        let runs_in_line = u64::from(to.inner.size).div_ceil(RUN as u64);
+        let runs = runs_in_line.checked_mul(u64::from(to.batch.size) * u64::from(to.outer.size))?;
+
+        let card_threads = u64::from(card.multiprocessors) * 1024;
+        let to_fill_the_card = (card_threads / runs).clamp(1, MOST_TEAMS.into()) as u32;
+        let teams = splits.div_ceil(SPLITS_OF_A_THREAD).next_power_of_two().min(to_fill_the_card);
+        let log_teams = teams.ilog2();
+
+        let (flavor, elements) = (problem.flavor, runs as f64 * RUN as f64);
+        let planes = f64::from(splits << u32::from(problem.reads.second));
+        let partial_bytes = elements * planes * flavor.accumulator().bytes() as f64;
+        let is_cached = partial_bytes < f64::from(card.l2_bytes) / 2.0;
+        let touches = (1.0 + f64::from(problem.reads.addend)) * if to.packed { 1.0 } else { 2.0 };
+        let bytes = partial_bytes * if is_cached { 0.6 } else { 1.1 }
+            + elements * touches * flavor.output.bytes() as f64;
+        Some(Self {
+            kernel: Ending::of(&flavor),
+            grid: i32::try_from(runs.div_ceil((THREADS >> log_teams).into())).ok()? as u32,
+            seconds: 0.8 * LAUNCH_SECONDS + memory_seconds(card, bytes),
+            params: FinishParams {
+                partials: In::NULL,
+                runs,
+                runs_in_line: WideDivisor::new(runs_in_line).ok()?,
+                lines_in_batch: WideDivisor::new(to.outer.size.into()).ok()?,
+                splits,
+                log_teams,
+                groups: RowGroups::of(problem)?,
+                to,
+                table: table.table,
+            },
+        })
+    }
+
+    /// The elements from one row of a partial result to the next.
+    pub fn pitch(&self) -> usize {
+        self.params.runs_in_line.get() as usize * RUN
+    }
+
+    /// The elements of one partial result.
+    pub fn plane(&self) -> usize {
+        self.params.runs as usize * RUN
+    }
+
+    /// The kernel's parameters. An addend that the problem does not read has the address 0.
+    pub fn bind(
+        &self,
+        addresses: &Addresses,
+        hook: &HookOperands,
+        partials: In<u8>,
+    ) -> FinishParams {
+        let mut params = FinishParams { partials, ..self.params };
+        params.groups.rows = In::from_address(addresses.group_rows);
+        params.to.bind(addresses, hook);
+        params
+    }
+}

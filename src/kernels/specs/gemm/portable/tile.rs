@@ -1,0 +1,225 @@
+//! The tiles of the main loop: their layouts in shared memory, and the proofs of their accesses.
+
+use crate::element::{CudaType, DeviceType, ScalarKind, bf16, f16};
+use crate::error::Error;
+use crate::kernels::specs::gemm::{Flavor, Precision};
+use crate::layout::analysis::Pattern;
+use crate::layout::atom::{Major, SwizzleSpan};
+use crate::layout::hopper::SharedPlan;
+use crate::layout::{Layout, SwizzledLayout};
+use crate::{tri, try_layout};
+
+/// What a block can have on sm_86, sm_89 and sm_120, the least of all cards.
+pub(super) const LEAST_SHARED_BYTES: u32 = 99 << 10;
+
+/// How products are computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Math {
+    Bf16,
+    F16,
+    /// Either format, widened to f16 in registers.
+    Fp8,
+    I8,
+    Tf32,
+    /// Without tensor cores.
+    F32,
+    F64,
+}
+
+impl Math {
+    pub const fn of(flavor: &Flavor) -> Self {
+        match (flavor.inputs[0], flavor.precision) {
+            (ScalarKind::Bf16, _) => Self::Bf16,
+            (ScalarKind::F16, _) => Self::F16,
+            (ScalarKind::F8E4M3 | ScalarKind::F8E5M2, _) => Self::Fp8,
+            (ScalarKind::F32, Precision::Fast) => Self::Tf32,
+            (ScalarKind::F32, Precision::Full) => Self::F32,
+            (ScalarKind::F64, _) => Self::F64,
+            _ => Self::I8,
+        }
+    }
+
+    /// What the kernel calls `Input`.
+    pub const fn input(self) -> CudaType {
+        match self {
+            Self::Bf16 => bf16::CUDA,
+            Self::F16 => f16::CUDA,
+            Self::Fp8 => u8::CUDA,
+            Self::I8 => i8::CUDA,
+            Self::Tf32 | Self::F32 => f32::CUDA,
+            Self::F64 => f64::CUDA,
+        }
+    }
+
+    pub const fn bytes(self) -> i64 {
+        self.input().size as i64
+    }
+}
+
+/// The part of a product that one block computes at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tile {
+    pub math: Math,
+    /// Rows and columns.
+    pub block: [i64; 2],
+    pub warp: [i64; 2],
+    /// Of a stage: 64 or 128.
+    pub depth_bytes: i64,
+    pub stages: i64,
+}
+
+impl Tile {
+    /// The tile with the highest throughput.
+    pub const fn large(math: Math) -> Self {
+        let (block, warp) = match math {
+            Math::Fp8 | Math::I8 => ([128, 128], [32, 64]),
+            Math::F64 => ([128, 64], [64, 32]),
+            _ => ([128, 128], [64, 64]),
+        };
+        Self { math, block, warp, depth_bytes: 64, stages: 4 }
+    }
+
+    /// The tile for small and thin products. Bytes have none: an MN-major row needs 128 of them.
+    pub const fn small(math: Math) -> Option<Self> {
+        let (depth_bytes, stages) = match math {
+            Math::Fp8 | Math::I8 => return None,
+            Math::F32 | Math::F64 => (64, 4),
+            _ => (128, 4),
+        };
+        Some(Self { math, block: [64, 64], warp: [32, 32], depth_bytes, stages })
+    }
+
+    pub const fn depth(&self) -> i64 {
+        self.depth_bytes / self.math.bytes()
+    }
+
+    pub const fn threads(&self) -> i64 {
+        32 * (self.block[0] / self.warp[0]) * (self.block[1] / self.warp[1])
+    }
+
+    /// The blocks that a multiprocessor's registers must hold.
+    pub const fn resident_blocks(&self) -> u32 {
+        let is_light = self.warp[0] * self.warp[1] <= 32 * 32;
+        match self.math {
+            Math::Fp8 | Math::I8 => 1,
+            _ if is_light => 3,
+            _ => 2,
+        }
+    }
+
+    /// The sums leave through the memory of the stages, in lines padded by `run`.
+    pub const fn shared(&self, run: i64) -> Result<SharedPlan, Error> {
+        let [rows, columns] = self.block;
+        let longer = if rows > columns { rows } else { columns };
+        let sum_bytes = if matches!(self.math, Math::F64) { 8 } else { 4 };
+        let stages_bytes = (rows + columns) * self.depth_bytes * self.stages;
+        let more_for_sums = (rows * columns + longer * run) * sum_bytes - stages_bytes;
+        SharedPlan::planner()
+            .buffers("A", rows * self.depth_bytes, 1024, self.stages)
+            .buffers("B", columns * self.depth_bytes, 1024, self.stages)
+            .buffers("MoreSums", if more_for_sums > 0 { more_for_sums } else { 0 }, 16, 1)
+            .buffers("Rows", 8, 8, rows)
+            .buffers("Columns", 8, 8, columns)
+            .buffers("Slides", 8, 8, rows)
+            .buffers("Lines", 32, 16, longer)
+            .finish(LEAST_SHARED_BYTES)
+    }
+
+    /// A's (`side` 0) or B's part of a stage.
+    pub const fn operand(&self, side: usize, major: Major) -> Operand {
+        Operand { tile: *self, side, major }
+    }
+}
+
+/// One operand's part of a stage. Its indices are `mn + extent * k`.
+pub(super) struct Operand {
+    tile: Tile,
+    side: usize,
+    major: Major,
+}
+
+impl Operand {
+    /// The extent along MN, the depth, and the elements in 16 bytes.
+    const fn sizes(&self) -> (i64, i64, i64) {
+        (self.tile.block[self.side], self.tile.depth(), 16 / self.tile.math.bytes())
+    }
+
+    /// `(mn, k)` to an offset in elements. Rows are stored in bit-reversed order, so that accesses
+    /// to 2 or 4 neighbouring rows spread over the banks as well as those to 8.
+    pub const fn layout(&self) -> Result<SwizzledLayout, Error> {
+        let (extent, depth, vector) = self.sizes();
+        let line = 8 * vector;
+        let (layout, span) = match self.major {
+            Major::K if depth < line => (
+                try_layout!(((2, 2, 2, extent / 8), depth)
+                    : ((depth, 4 * depth, 2 * depth, 8 * depth), 1)),
+                SwizzleSpan::B64,
+            ),
+            Major::K => (
+                try_layout!(((2, 2, 2, extent / 8), depth)
+                    : ((4 * line, 2 * line, line, 8 * line), 1)),
+                SwizzleSpan::B128,
+            ),
+            // A transposing load of bytes takes every other pair of rows.
+            Major::Mn if vector == 16 => (
+                try_layout!(((line, extent / line), (2, 2, 2, 2, depth / 16))
+                    : ((1, line * depth), (4 * line, 8 * line, 2 * line, line, 16 * line))),
+                SwizzleSpan::B128,
+            ),
+            Major::Mn => (
+                try_layout!(((line, extent / line), (2, 2, 2, depth / 8))
+                    : ((1, line * depth), (4 * line, 2 * line, line, 8 * line))),
+                SwizzleSpan::B128,
+            ),
+        };
+        Ok(tri!(layout).swizzled(tri!(span.swizzle(self.tile.math.bytes()))))
+    }
+
+    /// Each lane to the first index that it reads for a fragment, and how many elements it reads.
+    pub const fn lanes(&self) -> Result<(Layout, i64), Error> {
+        let (extent, _, vector) = self.sizes();
+        let is_a = self.side == 0;
+        let (lanes, elements) = match (self.tile.math, self.major) {
+            (Math::F32, _) if is_a => (try_layout!((8, 4) : (0, 4)), 4),
+            (Math::F32, _) => (try_layout!((8, 4) : (4, 0)), 4),
+            (Math::F64, _) | (Math::Tf32, Major::Mn) => (try_layout!((4, 8) : (extent, 1)), 1),
+            (Math::Fp8 | Math::I8, Major::Mn) => {
+                (try_layout!((2, 4, 2, 2) : (extent, 4 * extent, 2 * extent, 16 * extent)), vector)
+            }
+            (_, major) => {
+                let row = if matches!(major, Major::K) { 1 } else { extent };
+                let k_half = vector * extent;
+                let [second, third] = if is_a { [8, k_half] } else { [k_half, 8] };
+                (try_layout!((8, 2, 2) : (row, second, third)), vector)
+            }
+        };
+        Ok((tri!(lanes), elements))
+    }
+
+    /// Each thread to the first index of its first 16-byte copy, as loader.cuh counts.
+    const fn copiers(&self) -> Result<Layout, Error> {
+        let (extent, depth, vector) = self.sizes();
+        let threads = self.tile.threads();
+        match self.major {
+            Major::K => {
+                try_layout!((depth / vector, threads * vector / depth) : (vector * extent, 1))
+            }
+            Major::Mn => try_layout!((threads / depth, depth) : (vector, extent)),
+        }
+    }
+
+    /// Proves the first copy and the first read free of bank conflicts. The others are those moved
+    /// by an exclusive or, which only renames the banks.
+    pub const fn prove(&self) -> Result<(), Error> {
+        let (extent, _, vector) = self.sizes();
+        let (lanes, elements) = tri!(self.lanes());
+        let neighbour = if matches!(self.major, Major::K) { extent } else { 1 };
+        tri!(self.conflict_free(tri!(self.copiers()), tri!(Layout::leaf(vector, neighbour))));
+        self.conflict_free(lanes, tri!(Layout::leaf(elements, neighbour)))
+    }
+
+    const fn conflict_free(&self, threads: Layout, values: Layout) -> Result<(), Error> {
+        let pattern = Pattern::new(tri!(Layout::tuple(&[threads, values])), values.size());
+        pattern.on(&tri!(self.layout()), self.tile.math.bytes()).conflict_free()
+    }
+}
