@@ -8,8 +8,8 @@ use crate::error;
 use crate::error::Error;
 use crate::kernels::specs::gemm::{BlockScales, Checked, Form, Indices, Role};
 use crate::layout::Strided;
-use crate::layout::descriptor::{Descriptor, pass_through, slice};
-use crate::tensor::{View, ViewMut, reference_gemm};
+use crate::layout::descriptor::Descriptor;
+use crate::tensor::{Described, View, ViewMut, reference_gemm};
 use crate::trace::{Epilogue, EpilogueInput};
 
 /// The rows that are gathered at once: enough to pay for `reference_gemm`'s packing of B.
@@ -69,7 +69,7 @@ impl Computation<'_> {
         let depth = if is_zero { Vec::new() } else { offsets(&indices, Role::Depth, &d) };
         let patches = match &product.form {
             Form::Convolution(geometry) if !is_zero => {
-                Some(geometry.im2col(a.lengths(), product.b.lengths())?)
+                Some(geometry.im2col(&a, product.b.lengths())?)
             }
             _ => None,
         };
@@ -200,11 +200,10 @@ fn gather_patches(
     patches: &Descriptor<2>,
     rows: &Range<usize>,
 ) -> Result<Vec<f64>, Error> {
-    let [pixels, depth] = patches.lengths().data;
-    let block = slice(pixels, rows.start as i64, rows.end as i64).on(&[0], &[0]);
-    let mut matrix = Vec::with_capacity(rows.len() * depth as usize);
-    (patches.transform::<2>(&[block, pass_through(depth).on(&[1], &[1])])?)
-        .for_each(|offset| matrix.push(offset.map_or(0.0, |offset| input[offset as usize])));
+    let depth = patches.shape()[1];
+    let block = patches.window(&[rows.start as i64, 0], &[rows.len() as i64, depth])?;
+    let mut matrix = vec![0.0; rows.len() * depth as usize];
+    Described::new(input, &block)?.gather(&mut matrix, 0.0)?;
     Ok(matrix)
 }
 

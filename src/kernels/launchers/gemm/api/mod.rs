@@ -5,6 +5,5 @@ mod one_call;
 mod plan;
 mod prepared;
 
-pub use crate::kernels::specs::gemm::{Activation, Convolution, Operands, Precision, Product};
 pub use binding::Device;
 pub use plan::{ProductPlan, ProductPlanner};

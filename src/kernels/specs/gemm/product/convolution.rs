@@ -4,7 +4,7 @@ use super::indices::{Index, Indices, Role};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{PaddedAxis, Slide};
 use crate::layout::Strided;
-use crate::layout::descriptor::{ANY_RANK, Descriptor, embed, merge, pad, pass_through};
+use crate::layout::descriptor::{self, ANY_RANK, Descriptor};
 use crate::{ensure, error};
 
 /// The stride, dilation and zero padding of a convolution. As in neural networks, the filter is
@@ -50,6 +50,14 @@ struct Axis {
     outputs: usize,
 }
 
+impl Axis {
+    fn slide(&self) -> descriptor::Slide {
+        let [taps, stride, dilation] = [self.taps, self.stride, self.dilation].map(|n| n as i64);
+        let padding = [self.padding.0 as i64, self.padding.1 as i64];
+        descriptor::Slide { taps, stride, dilation, padding }
+    }
+}
+
 impl Convolution {
     /// The most that a stride, a dilation or a padded length can be.
     const LIMIT: usize = i32::MAX as usize;
@@ -83,34 +91,10 @@ impl Convolution {
         Ok([input[0]].into_iter().chain(pixels).chain([filter[0]]).collect())
     }
 
-    /// A packed input as the matrix that the filters multiply: a row for each output pixel, and a
-    /// column for each tap and channel. This is CK's descriptor: pad, embed, then merge.
-    ///
-    /// # Errors
-    /// Those of [`output_lengths`](Self::output_lengths), and if the input is empty.
-    pub fn im2col(&self, input: &[usize], filter: &[usize]) -> Result<Descriptor<2>, Error> {
-        let axes = self.axes(input, filter)?;
-        let lengths: Vec<i64> = input.iter().map(|&len| len as i64).collect();
-        let (count, images, channels) = (axes.len(), lengths[0], lengths[axes.len() + 1]);
-        let keep = |len, from, to| pass_through(len).on(&[from], &[to]);
-        let mut padding = vec![keep(images, 0, 0), keep(channels, count + 1, count + 1)];
-        let mut windows = vec![keep(images, 0, 0), keep(channels, count + 1, 2 * count + 1)];
-        let (mut rows, mut columns) = (vec![images], Vec::new());
-        for (at, axis) in (1..).zip(axes) {
-            let (before, after) = (axis.padding.0 as i64, axis.padding.1 as i64);
-            let [outputs, taps, stride, dilation] =
-                [axis.outputs, axis.taps, axis.stride, axis.dilation].map(|n| n as i64);
-            padding.push(pad(lengths[at], before, after).on(&[at], &[at]));
-            windows.push(embed(&[outputs, taps], &[stride, dilation]).on(&[at], &[at, at + count]));
-            rows.push(outputs);
-            columns.push(taps);
-        }
-        columns.push(channels);
-        let dimensions: Vec<usize> = (0..2 * count + 2).collect();
-        let (pixel, tap) = dimensions.split_at(count + 1);
-        let padded: Descriptor = Descriptor::<ANY_RANK>::packed(&lengths)?.transform(&padding)?;
-        let windows: Descriptor = padded.transform(&windows)?;
-        windows.transform(&[merge(&rows).on(pixel, &[0]), merge(&columns).on(tap, &[1])])
+    /// The input as the matrix that the filters multiply.
+    pub(crate) fn im2col(&self, input: &Strided, filter: &[usize]) -> Result<Descriptor<2>, Error> {
+        let slides: Vec<_> = self.axes(input.lengths(), filter)?.iter().map(Axis::slide).collect();
+        Descriptor::<ANY_RANK>::from_strided(input)?.im2col(&slides)
     }
 
     fn axes(&self, input: &[usize], filter: &[usize]) -> Result<Vec<Axis>, Error> {
