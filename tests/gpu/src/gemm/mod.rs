@@ -1,1 +1,36 @@
-//! Tests of gemm.
+//! The products, through their public API, against their host twin.
+
+/// Tests that need a GPU.
+macro_rules! gpu_tests {
+    ($($test:item)*) => {$(
+        #[test]
+        #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+        $test
+    )*};
+}
+
+mod job;
+mod numerics;
+mod pitfalls;
+mod plans;
+mod random;
+#[allow(dead_code, reason = "build.rs uses the rest")]
+mod spec;
+mod streams;
+#[allow(dead_code, reason = "the tests on the host use the rest")]
+#[path = "../../../products/trial/mod.rs"]
+mod trial;
+
+use tilewright::cudarc::driver::DeviceRepr;
+use tilewright::element::{Scalar, bf16};
+use tilewright::kernels::Flavor;
+use tilewright::layout::Strided;
+
+const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
+
+pub trait Element: Scalar + DeviceRepr {}
+impl<T: Scalar + DeviceRepr> Element for T {}
+
+fn packed(lengths: &[usize]) -> Strided {
+    Strided::row_major(lengths).unwrap()
+}

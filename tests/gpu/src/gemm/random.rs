@@ -1,0 +1,135 @@
+//! Random products of every kind, and every kernel on products that reach its edges.
+//!
+//! `TILEWRIGHT_SEED=n` draws other products. The `sanitize_` tests are few enough for
+//! compute-sanitizer.
+
+use std::env;
+
+use tilewright::element::{F8E4M3, ScalarKind, bf16};
+use tilewright::kernels::{Activation, Convolution, Flavor, Fusion, Recipe};
+
+use super::BF16;
+use super::job::Setup;
+use super::trial::{Form, Kind, Shape, Strides, Trial};
+
+const WORK: usize = 20_000_000;
+const NT: Strides = Strides::Packed([false, true, false]);
+const NN: Strides = Strides::Packed([false; 3]);
+const TN: Strides = Strides::Packed([true, false, false]);
+const ALL_TURNED: Strides = Strides::Packed([true; 3]);
+
+fn seeds() -> impl Iterator<Item = u64> {
+    env::var("TILEWRIGHT_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32)..
+}
+
+fn takes_block_scales(flavor: &Flavor) -> bool {
+    matches!(flavor.inputs[0], ScalarKind::F8E4M3 | ScalarKind::F8E5M2)
+}
+
+fn check_random(kind: Kind, count: usize) {
+    let mut flavors = Recipe::bundled().flavors().to_vec();
+    flavors.retain(|flavor| !matches!(kind, Kind::Scaled) || takes_block_scales(flavor));
+    let trial = |(seed, &flavor)| Trial::random(seed, kind, flavor, WORK);
+    let mut trials = seeds().zip(flavors.iter().cycle()).map(trial);
+    Setup::default().check(trials.by_ref().take(count));
+    Setup { skew: 1, ..Setup::default() }.check(trials.by_ref().take(count / 8));
+    Setup { skew: 4, ..Setup::default() }.check(trials.by_ref().take(count / 8));
+    Setup::every_candidate().check(trials.take(count / 16));
+}
+
+/// Each has more than one tile and stage of the kernels that it is for, and a ragged edge.
+pub fn edge_cases() -> Vec<(Shape, Strides)> {
+    let same = Convolution::new().padding(1);
+    vec![
+        (Shape::matmul(&[], [272, 304, 592]), NT),
+        (Shape::matmul(&[], [144, 272, 208]), NN),
+        (Shape::matmul(&[], [144, 272, 208]), TN),
+        (Shape::matmul(&[], [272, 144, 208]), ALL_TURNED),
+        (Shape::matmul(&[], [131, 141, 301]), NT),
+        (Shape::matmul(&[], [131, 141, 301]), TN),
+        (Shape::matmul(&[], [1, 528, 2064]), NT),
+        (Shape::matmul(&[], [1, 528, 2064]), NN),
+        (Shape::matmul(&[], [13, 271, 1027]), NT),
+        (Shape::matmul(&[], [48, 80, 8208]), NT),
+        (Shape::matmul(&[333], [8, 8, 8]), NN),
+        (Shape::matmul(&[21], [49, 49, 32]), NT),
+        (Shape::einsum("bac,dcb->abd", &[80, 3, 48, 144]), NN),
+        (Shape::einsum("acd,bcd->abd", &[40, 24, 48, 32]), NN),
+        (Shape::einsum("aebf,dfce->abcd", &[6, 16, 8, 32, 16, 16]), NN),
+        (Shape::convolution(same, &[2, 13, 11, 64], &[80, 3, 3, 64]), NN),
+        (Shape::convolution(same.stride(2).padding(3), &[2, 32, 40, 3], &[64, 7, 7, 3]), NN),
+        (Shape::grouped(&[0, 130, 1, 0, 64, 70], [272, 144, 208]), NT),
+        (Shape::scaled([136, 272, 400]), NT),
+    ]
+}
+
+fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
+    let pairs = flavors.iter().flat_map(|flavor| cases.iter().map(move |case| (flavor, case)));
+    pairs
+        .filter(|(flavor, (shape, _))| {
+            !matches!(shape.form, Form::Scaled) || takes_block_scales(flavor)
+        })
+        .zip(seeds())
+        .map(|((&flavor, (shape, strides)), seed)| {
+            Trial::new(seed, shape.clone(), flavor, *strides)
+        })
+        .collect()
+}
+
+const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
+const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
+const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
+
+gpu_tests! {
+    fn random_matrices() {
+        check_random(Kind::Matmul, 320);
+    }
+
+    fn random_batches() {
+        check_random(Kind::Batched, 240);
+    }
+
+    fn random_block_scales() {
+        check_random(Kind::Scaled, 100);
+    }
+
+    fn random_groups() {
+        check_random(Kind::Grouped, 160);
+    }
+
+    fn random_einsums() {
+        check_random(Kind::Einsum, 320);
+    }
+
+    fn random_convolutions() {
+        check_random(Kind::Convolution, 240);
+    }
+
+    fn every_candidate_of_every_flavor() {
+        Setup::every_candidate().check(trials(Recipe::bundled().flavors(), &edge_cases()));
+    }
+
+    fn every_candidate_with_several_tiles_for_each_block() {
+        let cases = [
+            (Shape::matmul(&[], [2320, 2064, 144]), NT),
+            (Shape::matmul(&[290], [72, 136, 80]), NN),
+            (Shape::grouped(&[5000, 0, 9, 7000, 6000], [18100, 144, 80]), NT),
+            (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
+        ];
+        let others = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>()];
+        let scaled = trials(&[E4M3], &[(Shape::scaled([2320, 2064, 272]), NT)]);
+        Setup::every_candidate().check([trials(&[BF16], &cases), trials(&others, &cases[..1]), scaled].concat());
+    }
+
+    fn sanitize_chosen_plans() {
+        let flavors = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>(), Flavor::of::<f64, f64, f64>()];
+        let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
+        let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
+        Setup { bare: true, ..Setup::default() }.check(trials.concat());
+    }
+
+    fn sanitize_every_candidate() {
+        let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
+        Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));
+    }
+}
