@@ -1,0 +1,222 @@
+#!/usr/bin/env python3
+"""Prints a case file like cases.txt, drawn from real models and tensor contractions."""
+
+import argparse
+import math
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+
+class Model(NamedTuple):
+    hidden: int
+    inner: int  # the width of the feed-forward layer
+    heads: int
+    kv_heads: int
+    head: int
+    vocabulary: int
+
+
+MODELS = {
+    "bert-base": Model(768, 3072, 12, 12, 64, 30522),
+    "bert-large": Model(1024, 4096, 16, 16, 64, 30522),
+    "gpt2": Model(768, 3072, 12, 12, 64, 50257),
+    "gpt2-xl": Model(1600, 6400, 25, 25, 64, 50257),
+    "whisper-large": Model(1280, 5120, 20, 20, 64, 51865),
+    "roberta-large": Model(1024, 4096, 16, 16, 64, 50265),
+    "qwen2-0.5b": Model(896, 4864, 14, 2, 64, 151936),
+    "llama3.2-1b": Model(2048, 8192, 32, 8, 64, 128256),
+    "phi-2": Model(2560, 10240, 32, 32, 80, 51200),
+    "llama2-7b": Model(4096, 11008, 32, 32, 128, 32000),
+    "llama3-8b": Model(4096, 14336, 32, 8, 128, 128256),
+    "qwen2-7b": Model(3584, 18944, 28, 4, 128, 152064),
+    "gemma-7b": Model(3072, 24576, 16, 16, 256, 256000),
+    "falcon-7b": Model(4544, 18176, 71, 1, 64, 65024),
+    "llama2-13b": Model(5120, 13824, 40, 40, 128, 32000),
+    "llama3-70b": Model(8192, 28672, 64, 8, 128, 128256),
+}
+
+# Height and width, channels, filters, filter size, stride.
+CONVOLUTIONS = [
+    (224, 3, 32, 3, 2),  # MobileNet's stem
+    (224, 3, 64, 3, 1),  # VGG
+    (112, 64, 128, 3, 1),
+    (28, 512, 512, 3, 1),
+    (224, 3, 64, 7, 2),  # ResNet-50
+    (56, 64, 256, 1, 1),
+    (56, 128, 128, 3, 2),
+    (56, 256, 512, 1, 2),
+    (28, 128, 128, 3, 1),
+    (7, 512, 512, 3, 1),
+    (224, 3, 768, 16, 16),  # ViT's patches
+    (224, 3, 96, 4, 4),  # ConvNeXt's stem
+    (35, 48, 64, 5, 1),  # Inception v3
+    (64, 4, 320, 3, 1),  # Stable Diffusion
+    (32, 640, 640, 3, 1),
+    (16, 1280, 1280, 3, 1),
+    (256, 128, 128, 3, 1),
+]
+
+# Attention and adapters, then the kinds of contraction in coupled-cluster methods.
+CONTRACTIONS = [
+    "bhst,bthd->bshd",
+    "bsd,dhe->bhse",
+    "bshd,bthd->bhst",
+    "bsgd,gde->bsge",
+    "kic,kjc->ijc",
+    "bda,dc->abc",
+    "dca,bd->abc",
+    "dbea,ec->abcd",
+    "ebad,ce->abcd",
+    "acd,dbc->ab",
+    "cad,dcb->ab",
+    "adec,ebd->abc",
+    "aebf,fdec->abcd",
+    "eafd,fbec->abcd",
+    "dega,gfbc->abcdef",
+]
+
+# Each case keeps an H100 busy for a few milliseconds at most, and its f64 reference fits.
+MOST_MULTIPLICATIONS = 6e11
+MOST_ELEMENTS = 6e8
+
+
+def fits(m: int, n: int, k: int, batch: int = 1) -> bool:
+    elements = batch * (m * k + n * k + m * n)
+    return batch * m * n * k <= MOST_MULTIPLICATIONS and elements <= MOST_ELEMENTS
+
+
+def model(rng: Random) -> Model:
+    return rng.choice(list(MODELS.values()))
+
+
+def half(rng: Random) -> str:
+    return rng.choice(["bf16", "bf16", "bf16", "f16"])
+
+
+def tokens(rng: Random) -> int:
+    """From 1 to 16384, evenly on a log scale; half are powers of two."""
+    exponent = rng.uniform(0, 14)
+    return int(2 ** (round(exponent) if rng.random() < 0.5 else exponent))
+
+
+def weight(rng: Random) -> tuple[int, int]:
+    """The outputs and inputs of one linear layer."""
+    hidden, inner, heads, kv_heads, head, vocabulary = model(rng)
+    qkv = (heads + 2 * kv_heads) * head
+    layers = [(qkv, hidden), (hidden, heads * head), (inner, hidden), (hidden, inner)]
+    return rng.choice(2 * layers + [(2 * inner, hidden), (vocabulary, hidden)])
+
+
+def gemm(rng: Random) -> str | None:
+    m, (n, k) = tokens(rng), weight(rng)
+    layout = rng.choice(["nt", "nt", "nt", "nn", "nn", "tn", "tt"])
+    if layout == "tn" and m >= 512 and rng.random() < 0.5:
+        m, k = k, m  # a weight's gradient
+    aligned = n % 8 == 0 and k % 8 == 0 and (layout[0] == "n" or m % 8 == 0)
+    return f"gemm {half(rng)} {m}x{n}x{k} {layout}" if aligned and fits(m, n, k) else None
+
+
+def ragged(rng: Random) -> str | None:
+    layer, m = model(rng), tokens(rng)
+    words, hidden = layer.vocabulary + rng.choice([0, 1, 3]), layer.hidden
+    pruned = int(layer.inner * rng.uniform(0.5, 0.9))
+    n = rng.choice([words, pruned])
+    (m, n, k), layout = rng.choice(
+        [
+            ((m, n, hidden), "nt"),
+            ((m, hidden, n), "nn"),
+            ((m, hidden, n), "nt"),
+            ((n, hidden, m), "tn"),
+        ]
+    )
+    is_ragged = any(size % 8 for size in (n, m if layout == "tn" else k))
+    return (
+        f"ragged {half(rng)} {m}x{n}x{k} {layout}"
+        if is_ragged and k > 8 and fits(m, n, k)
+        else None
+    )
+
+
+def batched(rng: Random) -> str | None:
+    length, head = rng.choice([16, 49, 64, 77, 128, 144, 197, 257, 512]), model(rng).head
+    small = rng.choice([8, 12, 16, 24, 48, 64])
+    (m, n, k), layout = rng.choice(
+        [
+            ((length, length, head), "nt"),
+            ((length, head, length), "nn"),
+            ((length, head, length), "tn"),
+            ((small, small, small), rng.choice(["nn", "nt"])),
+            ((rng.choice([1, 4, 8]), 4 * length, head), "nt"),
+        ]
+    )
+    batch = 2 ** round(math.log2(rng.uniform(1e7, 1e8) / (m * k + n * k + m * n)))
+    return f"batched {half(rng)} {batch}x{m}x{n}x{k} {layout}"
+
+
+def fused(rng: Random) -> str | None:
+    layer, m = model(rng), tokens(rng)
+    n, k, epilogue = rng.choice(
+        [
+            (layer.inner, layer.hidden, "bias_gelu"),
+            (layer.hidden, layer.inner, "bias_residual"),
+            (layer.hidden, layer.hidden, "bias_residual"),
+            (layer.inner, layer.hidden, "swiglu"),
+        ]
+    )
+    return f"fused {half(rng)} {m}x{n}x{k} {epilogue}" if m >= 16 and fits(m, n, 2 * k) else None
+
+
+def einsum(rng: Random) -> str | None:
+    spec = rng.choice(CONTRACTIONS)
+    terms = spec.replace("->", ",").split(",")
+    while True:
+        extents = {
+            label: rng.choice([8, 16, 24, 32, 48, 64, 72, 96, 128, 256, 312, 512, 1024])
+            for label in sorted(set("".join(terms)))
+        }
+        elements = sum(math.prod(extents[label] for label in term) for term in terms)
+        if 2e7 <= elements <= 3e8 and 1e9 <= math.prod(extents.values()) <= 1e11:
+            sizes = ",".join(f"{label}={extent}" for label, extent in extents.items())
+            return f"einsum {half(rng)} {spec} {sizes}"
+
+
+def conv(rng: Random) -> str | None:
+    side, channels, filters, taps, stride = rng.choice(CONVOLUTIONS)
+    images, padding = rng.choice([4, 16, 32, 64, 128, 256]), 0 if taps == stride else taps // 2
+    m, k = images * (side // stride) ** 2, taps * taps * channels
+    shape = f"{images}x{side}x{side}x{channels} {filters}x{taps}x{taps}"
+    is_sizeable = m * filters * k >= 1e9
+    return (
+        f"conv {half(rng)} {shape} {stride} {padding}"
+        if is_sizeable and fits(m, filters, k)
+        else None
+    )
+
+
+def draw(rng: Random, family: Callable[[Random], str | None], count: int) -> list[str]:
+    cases: list[str] = []
+    while len(cases) < count:
+        case = family(rng)
+        if case and case not in cases:
+            cases.append(case)
+    return cases
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "kind",
+        choices=["gemm", "layouts"],
+        help="100 dense products, or ten each of ragged, batched, fused, einsum and conv",
+    )
+    parser.add_argument("seed", type=int)
+    arguments = parser.parse_args()
+    rng = Random(arguments.seed)
+    families = [gemm] if arguments.kind == "gemm" else [ragged, batched, fused, einsum, conv]
+    for family in families:
+        print(*draw(rng, family, 100 if family is gemm else 10), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
