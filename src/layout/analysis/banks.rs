@@ -1,7 +1,8 @@
 //! Shared-memory bank conflicts.
 
 use super::access::{Access, Vectors};
-use super::period::{BANK_BYTES, BANKS, Measure, Worst};
+use super::group::{BANK_BYTES, BANKS, Measure};
+use super::period::Worst;
 use crate::error::Error;
 use crate::{error, tri};
 
@@ -90,8 +91,10 @@ impl Access {
         let worst = vectors.worst(Measure::BankDepth)?;
         let threads = (worst.first_thread / 32 * 32..vectors.threads.size()).take(32);
         let uses = (0..).zip(threads).flat_map(|(lane, thread)| {
-            let (first, phase) =
-                (vectors.word(vectors.offset(thread, worst.step)), lane / vectors.phase() as i64);
+            let (first, phase) = (
+                vectors.word(vectors.offset(thread, worst.step)),
+                lane / Measure::BankDepth.group(&vectors) as i64,
+            );
             (first..=first + i128::from((vectors.bytes() - 1) / BANK_BYTES)).map(move |word| {
                 let (line, bank) = (word.div_euclid(BANKS.into()), word.rem_euclid(BANKS.into()));
                 WordUse { lane, phase, line: line as i64, bank: bank as i64 }

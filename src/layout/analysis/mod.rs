@@ -4,15 +4,18 @@
 //! error. The error gives a witness, such as two threads and the bank that they share.
 
 mod access;
+mod arrangement;
 mod banks;
 mod cover;
+mod group;
 mod period;
 mod sectors;
 mod solve;
 
 pub use access::{Access, Pattern};
+pub use arrangement::Allowed;
 pub use cover::covers_once;
-pub use solve::{Allowed, Solution, solve, solve_swizzle};
+pub use solve::{Solution, solve, solve_swizzle};
 
 /// Evaluates a `Result` while the crate is checked. An error becomes a compile error at this line.
 ///

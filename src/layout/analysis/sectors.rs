@@ -1,7 +1,7 @@
 //! The 32-byte sectors that a warp's global access touches.
 
 use super::access::Access;
-use super::period::Measure;
+use super::group::Measure;
 use crate::error::Error;
 use crate::{ensure, tri};
 

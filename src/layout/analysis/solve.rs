@@ -1,30 +1,16 @@
 //! Searches for the arrangement of a shared-memory tile that has the fewest bank conflicts.
 
 use super::access::Pattern;
-use super::period::{BANK_BYTES, BANKS, Measure, Period, max};
-use crate::error::{Error, ErrorKind};
-use crate::layout::atom::{Major, SwizzleSpan};
-use crate::layout::hopper::{TmaTile, WgmmaOperand};
-use crate::layout::{Layout, Swizzle, SwizzledLayout, context};
-use crate::{ensure, error, tri};
+use super::arrangement::{Allowed, Arrangement, Arrangements, MOST_ARRANGEMENTS};
+use super::group::{Measure, max};
+use super::period::{BUDGET, Period};
+use crate::error::Error;
+use crate::layout::{Layout, SwizzledLayout, context};
+use crate::{ensure, tri};
 
 const MOST_PATTERNS: usize = 8;
-/// The most threads that a whole search visits.
-const MOST_VISITS: i64 = 1 << 17;
-
-/// The arrangements that [`solve`] may choose from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Allowed {
-    /// The tile as it is; or else under a swizzle, of the fewest bits; or else with its rows
-    /// padded, by the least.
-    Anything,
-    /// What TMA can load and store: the tile as it is, or else cut into boxes of one swizzle span,
-    /// the widest first.
-    Tma,
-    /// Those of [`Tma`](Self::Tma) that wgmma can read.
-    Wgmma,
-}
+/// What it costs to put a pattern on a new layout, in the unit of [`BUDGET`].
+const NEW_LAYOUT: i64 = 200;
 
 /// The best arrangement of a tile, and the conflicts that remain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,224 +69,119 @@ pub const fn solve(
     patterns: &[Pattern],
     allowed: Allowed,
 ) -> Result<Solution, Error> {
-    let mut search = Search { element_bytes, patterns, best: None, least: i64::MAX, visits: 0 };
-    Ok(context!(search.run(tile, allowed), "cannot arrange ", *tile))
+    Ok(context!(search(tile, element_bytes, patterns, allowed), "cannot arrange ", *tile))
+}
+
+/// Best first. Each arrangement has a lower bound on its sum, and only one whose bound is the lowest
+/// is looked at further, until its bound rises or proves exact. So few are ever counted in full.
+const fn search(
+    tile: &Layout,
+    element_bytes: i64,
+    patterns: &[Pattern],
+    allowed: Allowed,
+) -> Result<Solution, Error> {
+    let (count, limit) = (patterns.len(), " patterns, not ");
+    ensure!(
+        0 < count && count <= MOST_PATTERNS,
+        Limit,
+        "it takes 1 to ",
+        MOST_PATTERNS,
+        limit,
+        count
+    );
+    let periods = [const { None }; MOST_PATTERNS];
+    let mut search = Search { tile, element_bytes, patterns, periods, hardest: 0, budget: BUDGET };
+    let (mut vector, mut i) = (1, 0);
+    while i < count {
+        search.periods[i] = Some(tri!(search.period(tile, i)));
+        vector = max(vector, patterns[i].vector);
+        i += 1;
+    }
+    let arrangements = tri!(Arrangements::new(tile, element_bytes, vector, allowed));
+    let unknown =
+        Bound { sum: count as i64, degrees: [1; MOST_PATTERNS], passes: [0; MOST_PATTERNS] };
+    let (mut bounds, mut level, mut refusal) = ([unknown; MOST_ARRANGEMENTS], unknown.sum, None);
+    loop {
+        let (mut next_level, mut i) = (i64::MAX, 0);
+        while i < arrangements.len {
+            let (arrangement, bound) = (arrangements.list[i], &mut bounds[i]);
+            if bound.sum == level {
+                match search.refine(arrangement, bound) {
+                    Ok(()) if bound.sum == level => {
+                        let layout = tri!(arrangement.of(tile, element_bytes));
+                        return Ok(Solution { layout, degrees: bound.degrees, patterns: count });
+                    }
+                    Ok(()) => {}
+                    Err(error) if search.budget < 0 => return Err(error),
+                    // It breaks a pattern's vectors, or cannot be proved.
+                    Err(error) => (bound.sum, refusal) = (i64::MAX, Some(error)),
+                }
+            }
+            next_level = if bound.sum < next_level { bound.sum } else { next_level };
+            i += 1;
+        }
+        if let (i64::MAX, Some(error)) = (next_level, refusal) {
+            return Err(error);
+        }
+        level = next_level;
+    }
+}
+
+/// The least that an arrangement's conflicts can be.
+#[derive(Clone, Copy)]
+struct Bound {
+    sum: i64,
+    degrees: [i64; MOST_PATTERNS],
+    /// For each pattern: 1 once its first instruction is counted, and 2 once all are.
+    passes: [u8; MOST_PATTERNS],
 }
 
 struct Search<'a> {
+    tile: &'a Layout,
     element_bytes: i64,
     patterns: &'a [Pattern],
-    best: Option<Solution>,
-    /// The sum of the best's conflicts.
-    least: i64,
-    visits: i64,
+    /// Each pattern on the tile as it is, ready for any swizzle.
+    periods: [Option<Period>; MOST_PATTERNS],
+    /// The pattern that raised a bound last. It is likely to raise the next one too.
+    hardest: usize,
+    budget: i64,
 }
-
-/// Each pattern on one layout, ready for any swizzle.
-type Periods = [Option<Period>; MOST_PATTERNS];
 
 impl Search<'_> {
-    const fn run(&mut self, tile: &Layout, allowed: Allowed) -> Result<Solution, Error> {
-        let count = self.patterns.len();
-        ensure!(
-            0 < count && count <= MOST_PATTERNS,
-            Limit,
-            "it takes 1 to ",
-            MOST_PATTERNS,
-            " patterns, not ",
-            count
-        );
-        // This also shows that the patterns fit the tile.
-        let periods = tri!(self.periods(tile));
-        if let Allowed::Anything = allowed {
-            tri!(self.consider(tile, Swizzle::NONE, &periods));
-            tri!(self.try_swizzles(tile, &periods));
-            tri!(self.try_paddings(tile));
-        } else {
-            tri!(self.try_boxes(tile, allowed));
-        }
-        match self.best {
-            Some(best) => Ok(best),
-            None => Err(error!(Hardware, "no arrangement that is allowed can be analysed")),
-        }
-    }
-
-    const fn is_done(&self) -> bool {
-        self.least == self.patterns.len() as i64
-    }
-
-    const fn widest_vector(&self) -> i64 {
-        let (mut widest, mut i) = (1, 0);
-        while i < self.patterns.len() {
-            widest = max(widest, self.patterns[i].vector);
-            i += 1;
-        }
-        widest
-    }
-
-    /// Every swizzle that changes only bits which choose a bank, and splits no vector.
-    const fn try_swizzles(&mut self, tile: &Layout, periods: &Periods) -> Result<(), Error> {
-        let lowest = max(self.widest_vector(), BANK_BYTES / self.element_bytes).ilog2() as i64;
-        let line = (BANKS * BANK_BYTES / self.element_bytes).ilog2() as i64;
-        let used = max(tile.bounds().1, 1).ilog2() as i64 + 1;
-        let mut bits = 1;
-        while lowest + bits <= line {
-            let mut base = line - bits;
-            while base >= lowest {
-                let mut shift = bits;
-                while base + shift + bits <= used && !self.is_done() {
-                    tri!(self.consider(tile, tri!(Swizzle::new(bits, base, shift)), periods));
-                    shift += 1;
+    /// Raises the bound, or else leaves it exact.
+    const fn refine(&mut self, arrangement: Arrangement, bound: &mut Bound) -> Result<(), Error> {
+        let (layout, count) =
+            (tri!(arrangement.of(self.tile, self.element_bytes)), self.patterns.len());
+        let mut turn = 0;
+        while turn < 2 * count {
+            let (pass, i) = (1 + (turn / count) as u8, (self.hardest + turn) % count);
+            turn += 1;
+            if bound.passes[i] >= pass {
+                continue;
+            }
+            let (swizzle, enough) =
+                (layout.swizzle(), if pass == 1 { 0 } else { bound.degrees[i] + 1 });
+            let worst = match (arrangement, &self.periods[i]) {
+                (Arrangement::Swizzled(_), Some(period)) => {
+                    period.worst(swizzle, enough, &mut self.budget)
                 }
-                base -= 1;
-            }
-            bits += 1;
-        }
-        Ok(())
-    }
-
-    const fn try_paddings(&mut self, tile: &Layout) -> Result<(), Error> {
-        let step = self.widest_vector();
-        let mut padding = step;
-        while padding * self.element_bytes < BANKS * BANK_BYTES && !self.is_done() {
-            if let Ok(padded) = pad(tile, padding) {
-                tri!(self.consider_new(&padded.unswizzled()));
-            }
-            padding += step;
-        }
-        Ok(())
-    }
-
-    const fn try_boxes(&mut self, tile: &Layout, allowed: Allowed) -> Result<(), Error> {
-        let (mut candidate, mut spans) = (Ok(tile.unswizzled()), SwizzleSpan::ALL.as_slice());
-        let mut refusal = None;
-        while !self.is_done() {
-            match candidate {
-                Ok(layout) => match allowed.check(&layout, self.element_bytes) {
-                    Ok(()) => tri!(self.consider_new(&layout)),
-                    Err(error) => refusal = Some(error),
-                },
-                Err(error) => refusal = Some(error),
-            }
-            let [narrower @ .., span] = spans else { break };
-            (candidate, spans) = (boxes(tile, *span, self.element_bytes), narrower);
-        }
-        match (&self.best, refusal) {
-            (None, Some(error)) => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    const fn periods(&self, tile: &Layout) -> Result<Periods, Error> {
-        let (mut periods, mut i) = ([const { None }; MOST_PATTERNS], 0);
-        while i < self.patterns.len() {
-            let vectors = tri!(self.patterns[i].on(&tile.unswizzled(), self.element_bytes).0);
-            periods[i] = Some(tri!(Period::new(&vectors, Measure::BankDepth)));
-            i += 1;
-        }
-        Ok(periods)
-    }
-
-    /// A layout that breaks a pattern's vectors is no candidate.
-    const fn consider_new(&mut self, layout: &SwizzledLayout) -> Result<(), Error> {
-        match self.periods(layout.layout()) {
-            Ok(periods) => self.consider(layout.layout(), layout.swizzle(), &periods),
-            Err(_) => Ok(()),
-        }
-    }
-
-    const fn consider(
-        &mut self,
-        layout: &Layout,
-        swizzle: Swizzle,
-        periods: &Periods,
-    ) -> Result<(), Error> {
-        let patterns = self.patterns.len();
-        // Each pattern adds at least 1, and a candidate is dropped as soon as it cannot win.
-        let (mut degrees, mut sum, mut i) = ([1; MOST_PATTERNS], patterns as i64, 0);
-        while i < patterns
-            && let Some(period) = &periods[i]
-        {
-            let (found, visits) = period.worst(swizzle, self.least - sum + 1);
-            self.visits += visits;
-            ensure!(
-                self.visits <= MOST_VISITS,
-                Limit,
-                "the search passes its limit of ",
-                MOST_VISITS,
-                " accesses"
-            );
-            degrees[i] = match found {
-                Ok(worst) => worst.count,
-                // A swizzle whose period is too long to prove is of no use.
-                Err(error) if matches!(error.kind(), ErrorKind::Limit) => return Ok(()),
-                Err(error) => return Err(error),
+                _ => tri!(self.period(layout.layout(), i)).worst(swizzle, enough, &mut self.budget),
             };
-            sum += degrees[i] - 1;
-            if sum >= self.least {
-                return Ok(());
+            let rise = tri!(worst).count - bound.degrees[i];
+            bound.passes[i] = if rise == 0 { pass } else { 1 };
+            if rise > 0 {
+                bound.degrees[i] += rise;
+                bound.sum += rise;
+                self.hardest = i;
+                break;
             }
-            i += 1;
-        }
-        self.least = sum;
-        self.best = Some(Solution { layout: layout.swizzled(swizzle), degrees, patterns });
-        Ok(())
-    }
-}
-
-impl Allowed {
-    const fn check(self, layout: &SwizzledLayout, element_bytes: i64) -> Result<(), Error> {
-        tri!(TmaTile::new(layout, element_bytes));
-        if let Self::Wgmma = self {
-            tri!(WgmmaOperand::new(layout, element_bytes));
         }
         Ok(())
     }
-}
 
-/// The mode that starts with stride 1, and how many of its elements are contiguous.
-const fn contiguous_mode(tile: &Layout) -> Result<(usize, i64), Error> {
-    let mut mode = 0;
-    while let Ok(leaves) = tile.mode(mode) {
-        if leaves.coalesce().strides()[0] == 1 {
-            return Ok((mode, leaves.coalesce().sizes()[0]));
-        }
-        mode += 1;
+    const fn period(&mut self, layout: &Layout, pattern: usize) -> Result<Period, Error> {
+        self.budget -= NEW_LAYOUT;
+        let access = self.patterns[pattern].on(&layout.unswizzled(), self.element_bytes);
+        Period::new(&tri!(access.0), Measure::BankDepth)
     }
-    Err(error!(Incompatible, "no mode has stride 1"))
-}
-
-/// The tile with `padding` more elements after each contiguous row.
-const fn pad(tile: &Layout, padding: i64) -> Result<Layout, Error> {
-    let (row, sizes, strides) = (tri!(contiguous_mode(tile)).1, tile.sizes(), tile.strides());
-    let (mut pitch, mut leaf) = (i64::MAX, 0);
-    while leaf < sizes.len() {
-        if sizes[leaf] > 1 && row <= strides[leaf] && strides[leaf] < pitch {
-            pitch = strides[leaf];
-        }
-        leaf += 1;
-    }
-    let mut padded = [0; Layout::MAX_LEAVES];
-    while leaf > 0 {
-        leaf -= 1;
-        let stride = if sizes[leaf] > 1 { strides[leaf] } else { 0 };
-        ensure!(
-            0 <= stride && (stride < row || stride % pitch == 0),
-            Incompatible,
-            "its rows are uneven"
-        );
-        padded[leaf] = stride.saturating_add((stride / pitch).saturating_mul(padding));
-    }
-    tile.with_strides(&padded)
-}
-
-/// The matrix as boxes of one span, with the same contiguous mode.
-const fn boxes(
-    tile: &Layout,
-    span: SwizzleSpan,
-    element_bytes: i64,
-) -> Result<SwizzledLayout, Error> {
-    ensure!(tile.rank() == 2, Incompatible, "only a matrix is cut into boxes");
-    let major = if tri!(contiguous_mode(tile)).0 == 1 { Major::K } else { Major::Mn };
-    span.tile([tri!(tile.mode(0)).size(), tri!(tile.mode(1)).size()], major, element_bytes)
 }
