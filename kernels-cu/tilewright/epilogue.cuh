@@ -29,8 +29,9 @@ template <class Vector>
 __device__ __forceinline__ unsigned load_bits(const Vector& vector, unsigned index) {
     if (vector.data == nullptr) return __float_as_uint(vector.absent);
     index *= vector.stride;
-    return vector.format == kVectorF32 ? reinterpret_cast<const unsigned*>(vector.data)[index]
-                                       : reinterpret_cast<const unsigned short*>(vector.data)[index];
+    return vector.format == kVectorF32
+               ? reinterpret_cast<const unsigned*>(vector.data)[index]
+               : reinterpret_cast<const unsigned short*>(vector.data)[index];
 }
 
 template <class Vector>

@@ -7,7 +7,8 @@
 
 namespace tw {
 
-// Sums in the tensor cores' accumulators. `issue(stage, add)` issues a stage's wgmmas on `sums`.
+// Sums in the tensor cores' accumulators. `issue(stage, add)` issues a stage's wgmmas on `sums`
+// as one group, as `Product::multiply` does.
 // `meanwhile(step)` runs while that step's wgmmas do, and must leave `sums` alone.
 template <class Sums, class Ring, class Issue, class Meanwhile>
 __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned steps, Issue issue,
@@ -15,9 +16,7 @@ __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned step
 #pragma unroll 1
     for (unsigned step = 0; step < steps; ++step, ring.advance()) {
         ring.wait_full();
-        wgmma_fence();
         issue(ring.stage, step > 0);
-        wgmma_commit();
         // One step stays in flight, so the tensor cores never wait for this loop.
         wgmma_wait<1>();
         if (step > 0) ring.release(ring.previous_stage());
@@ -36,8 +35,8 @@ __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned step
 // Sums each stage apart and adds it to `sums` in f32, times a scale. This is the hook for
 // block-scaled inputs, and it makes fp8 sums precise: the tensor cores keep fewer bits of theirs.
 //
-// `issue(part, stage, block)` issues the wgmmas that set `part` to one block's product.
-// `scales.next()` is called before each step, and `scales.of(block, value)` gives the factor of
+// `issue(part, stage, block)` issues one group that sets `part` to one block's product.
+// `scales.next()` is called once for each step, and `scales.of(block, value)` gives the factor of
 // that accumulator.
 template <int kBlocks, int kValues, class Ring, class Issue, class Scales>
 __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues], Ring& ring,
@@ -45,18 +44,21 @@ __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues
 #pragma unroll
     for (int i = 0; i < kBlocks * kValues; ++i) sums[i / kValues][i % kValues] = 0;
     float part[kValues];
+    ring.wait_full();
 #pragma unroll 1
-    for (unsigned step = 0; step < steps; ++step, ring.advance()) {
-        scales.next();
-        ring.wait_full();
+    for (unsigned step = 0; step < steps; ++step) {
+        const unsigned stage = ring.stage;
+        ring.advance();
 #pragma unroll
         for (int block = 0; block < kBlocks; ++block) {
-            wgmma_fence();
-            issue(part, ring.stage, block);
-            wgmma_commit();
+            issue(part, stage, block);
+            // Whatever can runs in the shadow of the wgmmas: two consumers only just keep the
+            // tensor cores busy.
+            if (block == 0) scales.next();
+            if (block == kBlocks - 1 && step + 1 < steps) ring.wait_full();
             wgmma_wait();
             pin(part);
-            if (block == kBlocks - 1) ring.release(ring.stage);
+            if (block == kBlocks - 1) ring.release(stage);
 #pragma unroll
             for (int i = 0; i < kValues; ++i) sums[block][i] += scales.of(block, i) * part[i];
             pin(sums[block]);

@@ -62,10 +62,11 @@ template <unsigned kOffset, unsigned kCount, unsigned kArrivals>
 struct Barriers : Region<kOffset, kBarrierBytes, kBarrierBytes, kCount, kBarrierBytes> {
     static constexpr unsigned arrivals = kArrivals;
 
-    // Every thread calls this, and then `publish_mbarriers`.
+    // One thread calls this, and then all call `publish_mbarriers`. Lanes that each took a barrier
+    // would run one after another, at about 65 clocks each.
     static __device__ __forceinline__ void init(unsigned arrivals = kArrivals) {
-        static_assert(kCount <= 128, "a warpgroup initialises the barriers, one a thread");
-        if (threadIdx.x < kCount) mbarrier_init(Barriers::at(threadIdx.x), arrivals);
+#pragma unroll
+        for (unsigned i = 0; i < kCount; ++i) mbarrier_init(Barriers::at(i), arrivals);
     }
 };
 

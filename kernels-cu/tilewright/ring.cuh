@@ -19,7 +19,7 @@ struct Ring {
     unsigned blocks = 1;
     unsigned stage = 0, parity = 0;
 
-    // Every thread calls this, and then `publish_mbarriers`.
+    // One thread calls this, and then all call `publish_mbarriers`.
     __device__ __forceinline__ void init() const {
         Full::init();
         Empty::init(kConsumerWarps * blocks);

@@ -1,7 +1,8 @@
 // Hopper's copy engine: boxes and whole tiles between a tensor map and shared memory.
 //
 // One thread issues a copy. Loads read zeros outside the tensor and signal an mbarrier; stores skip
-// what lies outside, and are committed and awaited in groups by the thread that issued them.
+// what lies outside, but write the last 16 bytes of a row whole, and are committed and awaited in
+// groups by the thread that issued them.
 #pragma once
 
 #include "tensor_map.cuh"
@@ -14,7 +15,7 @@ struct Coordinates {
     int at[kRank];
 };
 
-// How the L2 cache is to treat what a load reads.
+// How the L2 cache is to treat what a copy touches.
 enum CachePolicy : unsigned long long {
     kEvictNormal = 0x1000000000000000,
     kEvictFirst = 0x12F0000000000000,
@@ -69,8 +70,10 @@ __device__ __forceinline__ void prefetch_box(const TensorMap& map, const Coordin
 // The threads that wrote `source` must have called `fence_async_proxy`, and then met this one.
 template <int kRank>
 __device__ __forceinline__ void store_box(const TensorMap& map, const Coordinates<kRank>& at,
-                                          unsigned source) {
-    TW_TMA("cp.async.bulk.tensor", ".global.shared::cta.bulk_group ", ", [%6]", "r"(source));
+                                          unsigned source,
+                                          unsigned long long policy = kEvictNormal) {
+    TW_TMA("cp.async.bulk.tensor", ".global.shared::cta.bulk_group.L2::cache_hint ", ", [%6], %7",
+           "r"(source), "l"(policy));
 }
 
 // A store that combines each element atomically with the one in memory.

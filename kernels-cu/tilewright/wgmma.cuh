@@ -41,8 +41,27 @@ struct Product {
     static_assert(A::steps == B::steps, "the operands' tiles differ in K");
     static_assert(B::rows == Mma::n, "B's tile and the instruction differ in N");
 
-    // Issues the wgmmas that multiply 64 rows of the tile at `a`, from `row` on, by the tile at
-    // `b`. They add to `sums`, or else replace them.
+    // Issues and commits the wgmmas that multiply 64 rows of the tile at `a`, from `row` on, by the
+    // tile at `b`. They add to `sums`, or else replace them.
+    static __device__ __forceinline__ void multiply(Fragment& sums, unsigned a, unsigned row,
+                                                    unsigned b, bool add) {
+        wgmma_fence();
+        issue(sums, a, row, b, add);
+        wgmma_commit();
+    }
+
+    // The same for several blocks of 64 rows, as one group.
+    template <int kBlocks>
+    static __device__ __forceinline__ void multiply(Fragment (&sums)[kBlocks], unsigned a,
+                                                    unsigned row, unsigned b, bool add) {
+        wgmma_fence();
+#pragma unroll
+        for (int block = 0; block < kBlocks; ++block)
+            issue(sums[block], a, row + block * Mma::m, b, add);
+        wgmma_commit();
+    }
+
+private:
     static __device__ __forceinline__ void issue(Fragment& sums, unsigned a, unsigned row,
                                                  unsigned b, bool add) {
         const unsigned long long first_a = A::descriptor(a, row), first_b = B::descriptor(b, 0);

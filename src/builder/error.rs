@@ -45,6 +45,12 @@ impl BuildError {
     }
 }
 
+impl From<Error> for BuildError {
+    fn from(reason: Error) -> Self {
+        Self::refused("a kernel's declaration")(reason)
+    }
+}
+
 // A build script's `main` prints this form.
 impl fmt::Debug for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

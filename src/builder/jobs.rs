@@ -4,16 +4,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock, mpsc};
 use std::thread;
 
+use super::BuildError;
+
 // SAFETY: cargo passes the jobserver's descriptors to a build script, and this opens them once.
 static JOBSERVER: LazyLock<Option<jobserver::Client>> =
     LazyLock::new(|| unsafe { jobserver::Client::from_env() });
 
 /// `job` of each item, in order. The first error ends the run.
-pub fn try_map<T: Sync, R: Send + Sync, E: Send + Sync>(
+pub fn try_map<T: Sync, R: Send + Sync>(
     items: &[T],
-    job: impl Fn(&T) -> Result<R, E> + Sync,
-) -> Result<Vec<R>, E> {
-    let results: Vec<OnceLock<Result<R, E>>> = items.iter().map(|_| OnceLock::new()).collect();
+    job: impl Fn(&T) -> Result<R, BuildError> + Sync,
+) -> Result<Vec<R>, BuildError> {
+    let results: Vec<OnceLock<Result<R, BuildError>>> =
+        items.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
     let work = || {
         loop {

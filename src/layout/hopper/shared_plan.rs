@@ -6,7 +6,7 @@ use crate::{ensure, error, tri};
 
 const MAX_REGIONS: usize = 16;
 const BARRIER_BYTES: i64 = 8;
-/// `tw::Barriers::init` gives each barrier to one thread of a warpgroup.
+/// `tw::Barriers::init` is unrolled.
 const MAX_BARRIERS: i64 = 128;
 /// An mbarrier counts arrivals and bytes in 20 bits each.
 const MAX_COUNT: i64 = (1 << 20) - 1;

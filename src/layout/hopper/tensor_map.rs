@@ -110,6 +110,15 @@ impl TensorMapSpec {
         Ok(spec)
     }
 
+    /// Refuses a map through which a store would write outside the tensor: TMA writes the last 16
+    /// bytes of a row whole, even where the row ends inside them.
+    pub const fn check_stores(&self) -> Result<(), Error> {
+        let row = self.dimensions[0].length * self.element.bytes();
+        let rule = " bytes, which is no multiple of 16, and it would write past their ends";
+        ensure!(row.is_multiple_of(16), Hardware, "TMA cannot store rows of ", row, rule);
+        Ok(())
+    }
+
     /// Makes loads round f32 elements to tf32. wgmma alone would cut their low bits off.
     pub const fn rounding_to_tf32(self) -> Self {
         Self { rounds_to_tf32: matches!(self.element, ScalarKind::F32), ..self }

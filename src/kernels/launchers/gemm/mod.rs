@@ -1,10 +1,14 @@
 //! Plans and launches products.
 
 mod api;
+mod hopper;
+mod kernels;
 mod portable;
 mod schedule;
+mod search;
 
 pub use api::*;
+pub use kernels::GemmKernels;
 #[doc(hidden)]
 pub use portable::*;
-pub use schedule::{GemmKernels, Paths};
+pub use search::Paths;

@@ -1,0 +1,25 @@
+// Which of a block's 64 rows and N columns each accumulator of a warp stands for.
+#pragma once
+
+#include <tilewright/warp.cuh>
+
+constexpr unsigned kBlockRows = 64, kWarpRows = kBlockRows / tw::kWarpgroupWarps;
+constexpr int kValues = Accumulators::length(1);
+// A gated pair's second products are the second half of the accumulators.
+constexpr int kOutputValues = kUsesSecond ? kValues / 2 : kValues;
+
+using Sums = Accumulator[kBlocks][kValues];
+
+constexpr __host__ __device__ unsigned row_of(unsigned lane, int value) {
+    return Accumulators::offset(lane, 0) % kBlockRows + Accumulators::offset(0, value) % kBlockRows;
+}
+
+constexpr __host__ __device__ unsigned column_of(unsigned lane, int value) {
+    return Accumulators::offset(lane, 0) / kBlockRows + Accumulators::offset(0, value) / kBlockRows;
+}
+
+// A thread has two rows. Its values come in fours: two neighbours in each.
+constexpr __host__ __device__ int half_of(int value) { return row_of(0, value) != 0; }
+constexpr int kQuad = 4, kSecondRowValue = 2;
+static_assert(half_of(1) == 0 && half_of(kSecondRowValue) == 1 && half_of(3) == 1);
+static_assert(column_of(0, 1) == 1 && column_of(0, kSecondRowValue) == 0 && column_of(0, 3) == 1);

@@ -1,0 +1,141 @@
+// The Hopper product: persistent, warp-specialised, TMA in and wgmma on.
+//
+// src/kernels/specs/gemm/hopper/ declares every size and layout that is named here, and includes
+// one of the two `Store`s.
+
+#include <tilewright/grid.cuh>
+#include <tilewright/mainloop.cuh>
+
+#include "loader.cuh"
+#include "scales.cuh"
+
+// The stores of the last tile have left the staging buffers by this step.
+constexpr unsigned kPrepareStep = 2;
+// Named barriers, one of each kind for each consumer.
+constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
+
+// Multiplies a stage with the instructions for this launch's orientations or types.
+template <int kIndex = 0, class Fragments>
+__device__ __forceinline__ void multiply(unsigned variant, Fragments& sums, unsigned stage,
+                                         unsigned row, bool add) {
+    if constexpr (kIndex + 1 < kVariants) {
+        if (variant != kIndex) return multiply<kIndex + 1>(variant, sums, stage, row, add);
+    }
+    Variant<kIndex>::multiply(sums, Smem::Left::at(stage), row, Smem::Right::at(stage), add);
+}
+
+// One consumer warp, and the rows of a tile that are its warpgroup's and its own.
+struct Consumer {
+    unsigned index, first_row, warp_row;
+
+    // In ping-pong each consumer has whole tiles, and one's epilogue hides behind the other's main
+    // loop. They take turns, which also keeps either from waiting on a stage that is a lap ahead.
+    __device__ __forceinline__ void wait_turn() const {
+        tw::named_barrier_sync(kTurnBarrier + index, 2 * tw::kWarpgroupThreads);
+    }
+    __device__ __forceinline__ void pass_turn() const {
+        tw::named_barrier_arrive(kTurnBarrier + 1 - index, 2 * tw::kWarpgroupThreads);
+    }
+
+    // A phased tile's rows start with the end of whatever lies before them. The right operand has
+    // zeros there, but zero times NaN is NaN.
+    __device__ __forceinline__ void mask_lead(unsigned stage, unsigned lead) const {
+        const unsigned lane = tw::lane_index(), k = lane % kPhases;
+#pragma unroll
+        for (unsigned i = 0; i < kBlocks * kWarpRows; i += tw::kWarpThreads / kPhases) {
+            const unsigned row =
+                warp_row + i / kWarpRows * kBlockRows + i % kWarpRows + lane / kPhases;
+            if (k < lead)
+                tw::shared_pointer<unsigned short>(
+                    Smem::Left::at(stage))[LeftTile::offset(row, k)] = 0;
+        }
+        tw::fence_async_proxy();
+        tw::named_barrier_sync(kMaskBarrier + index, tw::kWarpgroupThreads);
+    }
+};
+
+template <class Sums>
+__device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, const Tile& tile,
+                                         Smem::Ring& ring, Store& store, const Consumer& me) {
+    if constexpr (kPromotes) {
+        store.prepare(tile);
+        const auto issue = [&](auto& part, unsigned stage, int block) {
+            multiply(p.variant, part, stage, me.first_row + block * kBlockRows, false);
+        };
+        if constexpr (kBlockScaled) {
+            BlockScales scales(p, tile, me.warp_row);
+            tw::sum_scaled_stages(sums, ring, p.steps, issue, scales);
+        } else {
+            UnitScales scales;
+            tw::sum_scaled_stages(sums, ring, p.steps, issue, scales);
+        }
+    } else {
+        const unsigned prepare_step = min(kPrepareStep, p.steps - 1);
+        const auto issue = [&](unsigned stage, bool add) {
+            if (kPhased && !add) me.mask_lead(stage, tile.lead);
+            multiply(p.variant, sums, stage, me.first_row, add);
+        };
+        const auto meanwhile = [&](unsigned step) {
+            if (kPingPong && step == p.steps - 1) me.pass_turn();
+            if (!kPingPong && step == prepare_step) store.prepare(tile);
+        };
+        if (kPingPong) store.prepare(tile), me.wait_turn();
+        tw::sum_stages(sums, ring, p.steps, issue, meanwhile);
+    }
+}
+
+__device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Walk walk,
+                                        Smem::Ring ring) {
+    const unsigned index = warp / tw::kWarpgroupWarps;
+    const unsigned first_row = kPingPong ? 0 : index * kBlocks * kBlockRows;
+    const Consumer me{index, first_row, first_row + warp % tw::kWarpgroupWarps * kWarpRows};
+    Store store(p, warp, me.warp_row);
+    tw::publish_mbarriers(ring.blocks > 1);
+    tw::allow_next_grid();
+    tw::wait_for_previous_grid();
+    bool skips = kPingPong && index == 1;
+    if (skips) me.pass_turn();
+    for (Tile tile; walk.next(tile); skips = kPingPong && !skips) {
+        if (skips) {
+            ring.skip(p.steps);
+            continue;
+        }
+        Sums sums;
+        sum_tile(sums, p, tile, ring, store, me);
+        if (tile.live) store.store(tile, sums);
+    }
+    store.finish();
+}
+
+// Every clock before the first load counts in a small product. So two warps find their first tile
+// while a third sets up the ring.
+__device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Walk walk,
+                                        Smem::Ring ring) {
+    const bool loads = warp <= kRight;
+    Loader loader(p, loads ? static_cast<Side>(warp) : kRight, walk);
+    if (kGrouped) tw::wait_for_previous_grid();
+    const bool has_tile = loads && loader.next_tile();
+    if (kPhased && has_tile && tw::elect_one()) tw::prefetch_map(loader.map());
+    if (warp == kRight + 1 && tw::elect_one()) ring.init();
+    tw::publish_mbarriers(ring.blocks > 1);
+    if (!has_tile || !tw::elect_one()) return;
+    tw::wait_for_previous_grid();
+    do loader.load_tile(ring);
+    while (loader.next_tile());
+    if (ring.blocks > 1) ring.drain();
+}
+
+__device__ __forceinline__ void gemm(const HopperParams& p) {
+    const unsigned warp = tw::warp_index();
+    if (warp <= kRight && tw::elect_one())
+        tw::prefetch_map(p.maps.data[warp == kLeft ? kLeftMap : kRightMap]);
+    const Walk walk(p.tiles);
+    const Smem::Ring ring{walk.blocks()};
+    if (warp < tw::kWarpgroupWarps) {
+        tw::take_producer_registers<Registers>();
+        produce(p, warp, walk, ring);
+    } else {
+        tw::take_consumer_registers<Registers>();
+        consume(p, warp - tw::kWarpgroupWarps, walk, ring);
+    }
+}

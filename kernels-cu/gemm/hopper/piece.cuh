@@ -1,0 +1,69 @@
+// A piece of the output: one warp's 16 rows by a swizzle span of columns. It passes between
+// registers and the warp's staging buffer in runs, one instruction each.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include <tilewright/matrix_copy.cuh>
+#include <tilewright/shared.cuh>
+
+#include "fragment.cuh"
+
+constexpr unsigned kPieceColumns = Staging::length(1);
+constexpr int kPieceValues = kWarpRows * kPieceColumns / tw::kWarpThreads;
+
+// A thread's share of a run, in the order of its accumulators: one stmatrix of 16-bit elements, or
+// two pairs of wider ones.
+struct Run {
+    static constexpr int kWords = 4, kValues = kWords * 4 / sizeof(Output);
+    static constexpr int kInPiece = kPieceValues / kValues;
+    static constexpr bool kPacked = sizeof(Output) == 2;
+
+    unsigned words[kWords];
+
+    __device__ __forceinline__ Accumulator get(int value) const {
+        Output element;
+        memcpy(&element, reinterpret_cast<const char*>(words) + value * sizeof(Output),
+               sizeof(Output));
+        return static_cast<Accumulator>(element);
+    }
+
+    // Sets an even value and the next.
+    __device__ __forceinline__ void set_pair(int value, Accumulator low, Accumulator high) {
+        const auto pair = convert(low, high, static_cast<Output*>(nullptr));
+        memcpy(reinterpret_cast<char*>(words) + value * sizeof(Output), &pair, sizeof(pair));
+    }
+
+    __device__ __forceinline__ void write(unsigned buffer, int run) const {
+        if constexpr (kPacked) return tw::stmatrix(address(buffer, run), words);
+        *tw::shared_pointer<uint2>(address(buffer, 2 * run)) = {words[0], words[1]};
+        *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1)) = {words[2], words[3]};
+    }
+
+    __device__ __forceinline__ void read(unsigned buffer, int run) {
+        if constexpr (kPacked) return tw::ldmatrix(words, address(buffer, run));
+        const uint2 first = *tw::shared_pointer<uint2>(address(buffer, 2 * run));
+        const uint2 second = *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1));
+        *this = {{first.x, first.y, second.x, second.y}};
+    }
+
+private:
+    static __device__ __forceinline__ unsigned address(unsigned buffer, int instruction) {
+        return buffer + Runs::offset(tw::lane_index(), instruction) * unsigned{sizeof(Output)};
+    }
+
+    static __device__ __forceinline__ float2 convert(float low, float high, float*) {
+        return {low, high};
+    }
+    static __device__ __forceinline__ int2 convert(int low, int high, int*) { return {low, high}; }
+    static __device__ __forceinline__ __half2 convert(float low, float high, __half*) {
+        return __floats2half2_rn(low, high);
+    }
+
+    static __device__ __forceinline__ unsigned convert(float low, float high,
+                                                       struct __nv_bfloat16*) {
+        unsigned pair;
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+        return pair;
+    }
+};

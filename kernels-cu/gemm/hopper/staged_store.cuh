@@ -1,0 +1,301 @@
+// The epilogue of wide tiles. Each warp passes its pieces through staging buffers of its own to
+// TMA, so it waits for no other warp. The addend arrives through the same buffers.
+#pragma once
+
+#include <tilewright/epilogue.cuh>
+#include <tilewright/mbarrier.cuh>
+
+#include "piece.cuh"
+#include "walk.cuh"
+
+// Piece i is in block i % kBlocks, at column i / kBlocks * kPieceColumns.
+constexpr int kPieces = kBlocks * kOutputValues / kPieceValues;
+constexpr bool kStoresRows = kUnalignedOutput || kRaggedRows;
+constexpr int kFirstHeld = kPieces - kHeldPieces;
+constexpr int kBuffers = Smem::Staging::count / kConsumerWarps;
+
+// The vectors' elements for a piece's columns. Lane l loads columns 2l and 2l + 1, and whoever
+// needs them shuffles. They are decoded late, so that loading them waits for nothing.
+class ColumnVectors {
+public:
+    __device__ __forceinline__ void load(const HookOperands& hook, unsigned first, unsigned last) {
+#pragma unroll
+        for (int i = 0; i < 2 * int{kColumnVectors}; ++i) {
+            bits_[i] = tw::load_bits(i < 2 ? hook.column0 : hook.column1,
+                                     min(first + 2 * tw::lane_index() + i % 2, last));
+        }
+    }
+
+    __device__ __forceinline__ void decode(const HookOperands& hook, const ColumnVectors& loaded) {
+#pragma unroll
+        for (int i = 0; i < 2 * int{kColumnVectors}; ++i) {
+            bits_[i] =
+                __float_as_uint(tw::decode(i < 2 ? hook.column0 : hook.column1, loaded.bits_[i]));
+        }
+    }
+
+    __device__ __forceinline__ float get(int vector, int value) const {
+        return __uint_as_float(__shfl_sync(~0u, bits_[2 * vector + value % 2],
+                                           column_of(tw::lane_index(), value) / 2));
+    }
+
+private:
+    unsigned bits_[4];
+};
+
+class Store {
+public:
+    // Before `publish_mbarriers`.
+    __device__ __forceinline__ Store(const HopperParams& p, unsigned warp, unsigned warp_row)
+        : p_(p), first_buffer_(warp * kBuffers), warp_row_(warp_row) {
+        if (!tw::elect_one()) return;
+        if (warp == 0 && (!kStoresRows || p.target.tma_columns > 0))
+            tw::prefetch_map(p.maps.data[kOutputMap]);
+#pragma unroll
+        for (int i = 0; i < kBuffers && has_addend(); ++i) tw::mbarrier_init(barrier(i), 1);
+    }
+
+    // Runs once for each tile, before its sums are complete: sends what was held of the last tile,
+    // finds this one, and fetches its addend.
+    __device__ __forceinline__ void prepare(const Tile& tile) {
+        send_held();
+        if (!kPingPong || has_addend()) find(tile);
+        if (!has_addend() || !tile.live || !tw::elect_one()) return;
+        tw::wait_stores_read();
+#pragma unroll 1
+        for (int piece = 0; piece < kPieces; ++piece) {
+            if (piece < kBuffers) {
+                load_addend(piece);
+            } else {
+                tw::prefetch_box(p_.maps.data[kAddendMap], place(piece));
+            }
+        }
+    }
+
+    __device__ __forceinline__ void store(const Tile& tile, const Sums& sums) {
+        // Ping-pong has time to spare here, and no registers to keep the place in.
+        if (kPingPong) find(tile);
+        // Apart, so that a product without an addend spends nothing on one.
+        if (has_addend()) {
+            store<true>(tile, sums);
+        } else {
+            store<false>(tile, sums);
+        }
+    }
+
+    __device__ __forceinline__ void finish() {
+        send_held();
+        if (tw::elect_one()) tw::wait_stores_read();
+    }
+
+private:
+    using Input = tw::EpilogueInputOf<Accumulator>;
+
+    template <bool kAddend>
+    __device__ __forceinline__ void store(const Tile& tile, const Sums& sums) {
+        const unsigned last_column = p_.target.lengths.data[0] - 1;
+        ColumnVectors columns, next_columns;
+        next_columns.load(p_.hook, origin_.at[0], last_column);
+        Input rows[kBlocks][2];
+#pragma unroll
+        for (int i = 0; i < 2 * kBlocks; ++i) {
+            const unsigned row = origin_.at[1] + i / 2 * kBlockRows +
+                                 row_of(tw::lane_index(), i % 2 * kSecondRowValue);
+            rows[i / 2][i % 2] = row_input(min(row, row_end() - 1), tile);
+        }
+#pragma unroll
+        for (int i = 0; i < kPieces; ++i) {
+            const int block = i % kBlocks, first_value = i / kBlocks * kPieceValues;
+            const unsigned first_column = origin_.at[0] + i / kBlocks * kPieceColumns;
+            if (block == 0) {
+                columns.decode(p_.hook, next_columns);
+                if (i + kBlocks < kPieces)
+                    next_columns.load(p_.hook, first_column + kPieceColumns, last_column);
+            }
+            const bool holds = !kAddend && i >= kFirstHeld;
+            if (kAddend) wait_for_addend(i);
+#pragma unroll
+            for (int index = 0; index < Run::kInPiece; ++index) {
+                Run run{};
+                if (kAddend) run.read(buffer(i), index);
+                apply<kAddend>(run, index * Run::kValues, &sums[block][first_value], rows[block],
+                               columns, first_column);
+                if (holds) {
+                    held_[holds ? i - kFirstHeld : 0][index] = run;
+                    continue;
+                }
+                if (!kAddend && index == 0) claim_buffer(i);
+                run.write(buffer(i), index);
+            }
+            if (!holds) send(i);
+            if (kAddend && i + kBuffers < kPieces) refill(i + kBuffers);
+        }
+        holding_ = !kAddend;
+    }
+
+    __device__ __forceinline__ Input row_input(unsigned row, const Tile& tile) const {
+        Input in = tw::scalar_input<Accumulator>(p_.hook);
+        in.row = row;
+        in.batch = kGrouped ? 0 : tile.batch;
+        if (kRowVectors > 0) in.per_row[0] = tw::load_element(p_.hook.row0, row);
+        if (kRowVectors > 1) in.per_row[1] = tw::load_element(p_.hook.row1, row);
+        return in;
+    }
+
+    // Replaces the addend in `run`, which starts at a piece's value `first`, by the hook's results.
+    template <bool kAddend>
+    static __device__ __forceinline__ void apply(Run& run, int first, const Accumulator* sums,
+                                                 const Input (&rows)[2],
+                                                 const ColumnVectors& columns,
+                                                 unsigned first_column) {
+#pragma unroll
+        for (int quad = first; quad < first + Run::kValues; quad += kQuad) {
+            float per_column[2][2];
+#pragma unroll
+            for (int i = 0; i < 2 * int{kColumnVectors}; ++i)
+                per_column[i / 2][i % 2] = columns.get(i / 2, quad + i % 2);
+            Accumulator results[kQuad];
+#pragma unroll
+            for (int value = quad; value < quad + kQuad; ++value) {
+                Input in = rows[half_of(value)];
+                in.column = first_column + column_of(tw::lane_index(), value);
+                in.accumulator = sums[value];
+                if (kUsesSecond) in.second = sums[value + kValues - kOutputValues];
+                if (kColumnVectors > 0) in.per_column[0] = per_column[0][value % 2];
+                if (kColumnVectors > 1) in.per_column[1] = per_column[1][value % 2];
+                if (kAddend) in.matrix = run.get(value - first);
+                results[value - quad] = epilogue(in);
+            }
+            run.set_pair(quad - first, results[0], results[1]);
+            run.set_pair(quad - first + 2, results[2], results[3]);
+        }
+    }
+
+    // All blocks reach their epilogues together, and memory takes a while to absorb that. So the
+    // last pieces wait in registers until the next tile's wgmmas are running.
+    __device__ __forceinline__ void send_held() {
+        if (kHeldPieces == 0 || !holding_) return;
+        holding_ = false;
+#pragma unroll
+        for (int i = kFirstHeld; i < kPieces; ++i) {
+            claim_buffer(i);
+#pragma unroll
+            for (int run = 0; run < Run::kInPiece; ++run)
+                held_[i - kFirstHeld][run].write(buffer(i), run);
+            send(i);
+        }
+    }
+
+    __device__ __forceinline__ bool has_addend() const {
+        return kUsesMatrix && !kPhased && p_.target.addend;
+    }
+    __device__ __forceinline__ unsigned buffer(int piece) const {
+        return Smem::Staging::at(first_buffer_ + piece % kBuffers);
+    }
+    __device__ __forceinline__ unsigned barrier(int piece) const {
+        return Smem::AddendFull::at(first_buffer_ + piece % kBuffers);
+    }
+
+    __device__ __forceinline__ void find(const Tile& tile) {
+        origin_ = moved(locate(p_.target.placement, tile), warp_row_, 0);
+        if (kRaggedRows) row_end_ = tile.row_end;
+    }
+
+    __device__ __forceinline__ unsigned row_end() const {
+        return kRaggedRows ? row_end_ : p_.target.lengths.data[1];
+    }
+
+    // A tile may span several dimensions on each side, in powers of two.
+    __device__ __forceinline__ Coordinates moved(Coordinates from, unsigned rows,
+                                                 unsigned columns) const {
+#pragma unroll
+        for (int d = 0; d < kMapRank; ++d) {
+            const TileBits& bits = p_.target.bits.data[d];
+            from.at[d] += (rows << 16 | columns) >> bits.shift & bits.mask;
+        }
+        return from;
+    }
+
+    __device__ __forceinline__ Coordinates place(int piece) const {
+        return moved(origin_, piece % kBlocks * kBlockRows, piece / kBlocks * kPieceColumns);
+    }
+
+    // Every piece commits one group, so a buffer's last store is a fixed number of groups back.
+    __device__ __forceinline__ void claim_buffer(int piece) const {
+        if (piece > 0 && piece < kBuffers) return;
+        if (tw::elect_one())
+            piece == 0 ? tw::wait_stores_read() : tw::wait_stores_read<kBuffers - 1>();
+        __syncwarp();
+    }
+
+    __device__ __forceinline__ void send(int piece) const {
+        tw::fence_async_proxy();
+        __syncwarp();
+        const Coordinates at = place(piece);
+        const bool by_threads = (kStoresRows && at.at[0] + kPieceColumns > p_.target.tma_columns) ||
+                                (kRaggedRows && at.at[1] + kWarpRows > row_end());
+        if (by_threads) store_rows(buffer(piece), at);
+        if (tw::elect_one()) {
+            if (!by_threads)
+                tw::store_box(p_.maps.data[kOutputMap], at, buffer(piece), p_.target.cache_policy);
+            tw::commit_stores();
+        }
+    }
+
+    // For rows that TMA cannot address, or that end before their map's do.
+    __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at) const {
+        constexpr int kTurns = (kPieceColumns + tw::kWarpThreads - 1) / tw::kWarpThreads,
+                      kBatch = 8;
+        const Target& target = p_.target;
+        const unsigned lane = tw::lane_index();
+        Output* row =
+            reinterpret_cast<Output*>(target.output) + offset_of(at, target.output_strides) + lane;
+        const int rows = min(int{kWarpRows}, int(row_end()) - at.at[1]);
+        const int columns = min(int{kPieceColumns}, int(target.lengths.data[0]) - at.at[0]);
+#pragma unroll 1
+        for (int first = 0; first < rows; first += kBatch) {
+            // The compiler would not move a read of shared memory ahead of a store.
+            Output elements[kBatch][kTurns];
+#pragma unroll
+            for (int i = 0; i < kBatch * kTurns; ++i) {
+                const unsigned column = (i % kTurns * tw::kWarpThreads + lane) % kPieceColumns;
+                elements[i / kTurns][i % kTurns] = tw::shared_pointer<Output>(
+                    buffer)[Staging::offset(first, 0) + Staging::offset(i / kTurns, column)];
+            }
+#pragma unroll
+            for (int r = 0; r < kBatch; ++r, row += target.output_strides.data[1]) {
+#pragma unroll
+                for (int turn = 0; turn < kTurns; ++turn) {
+                    if (first + r < rows && int(turn * tw::kWarpThreads + lane) < columns)
+                        row[turn * tw::kWarpThreads] = elements[r][turn];
+                }
+            }
+        }
+        if (has_addend()) tw::fence_async_proxy();
+        __syncwarp();
+    }
+
+    __device__ __forceinline__ void load_addend(int piece) const {
+        tw::mbarrier_arrive_expecting(barrier(piece), Smem::Staging::bytes);
+        tw::load_box(buffer(piece), p_.maps.data[kAddendMap], place(piece), barrier(piece));
+    }
+
+    __device__ __forceinline__ void refill(int piece) const {
+        if (!tw::elect_one()) return;
+        tw::wait_stores_read();
+        load_addend(piece);
+    }
+
+    __device__ __forceinline__ void wait_for_addend(int index) {
+        tw::mbarrier_wait(barrier(index), addend_parities_ >> index % kBuffers & 1);
+        addend_parities_ ^= 1 << index % kBuffers;
+    }
+
+    const HopperParams& p_;
+    unsigned first_buffer_, warp_row_, addend_parities_ = 0;
+    // Of the warp's first piece.
+    Coordinates origin_;
+    unsigned row_end_;
+    bool holding_ = false;
+    Run held_[kHeldPieces > 0 ? kHeldPieces : 1][Run::kInPiece];
+};

@@ -1,0 +1,229 @@
+//! Ranks every way to compute a problem: each kernel, on the tensors as they lie or on packed
+//! copies of some, whole or with its depth split.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::hopper::HopperPlan;
+use super::kernels::GemmKernels;
+use super::portable::{FinishPlan, PortablePlan};
+use super::schedule::{Finish, Multiply, Schedule};
+use crate::cuda::{Gpu, Result};
+use crate::error;
+use crate::kernels::specs::gemm::hopper::{
+    self, Choice, Config, Form, Mapping, Output, Planes, Store,
+};
+use crate::kernels::specs::gemm::{HookOperands, Problem, Repack, Tensor};
+use crate::layout::atom::Major;
+
+/// Copies that take more than this share of the best time so far are not worth trying.
+const MOST_COPYING: f64 = 0.85;
+
+/// The kernels that a planner may choose from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Paths {
+    /// All that the GPU can run.
+    #[default]
+    All,
+    /// Only those that run on sm_80 and later.
+    Portable,
+}
+
+/// A ranked way, whose tensor maps are made only if it is wanted.
+struct Draft {
+    repacks: Rc<[Repack]>,
+    multiply: DraftMultiply,
+    seconds: f64,
+}
+
+impl Draft {
+    /// Whether no copy could make it faster.
+    fn is_plain_wgmma(&self) -> bool {
+        matches!(&self.multiply, DraftMultiply::Hopper { choice, planes: None, finish: None, .. }
+            if choice.config.tiling.store != Store::Scattered
+                && !matches!(choice.config.tiling.form, Form::Phased | Form::UnalignedOutput))
+    }
+}
+
+enum DraftMultiply {
+    Hopper {
+        problem: Rc<Problem>,
+        choice: Choice,
+        planes: Option<Rc<Planes>>,
+        finish: Option<Arc<FinishPlan>>,
+    },
+    Portable(PortablePlan),
+}
+
+pub(super) struct Search<'a> {
+    gpu: &'a Gpu,
+    kernels: &'static GemmKernels,
+    /// The Hopper kernels that may be used.
+    configs: Vec<Config>,
+    drafts: Vec<Draft>,
+    obstacle: Option<String>,
+}
+
+impl<'a> Search<'a> {
+    /// The `count` fastest schedules by the cost model, or as many as there are, but at least one.
+    pub fn run(
+        gpu: &'a Gpu,
+        kernels: &'static GemmKernels,
+        problem: &Problem,
+        paths: Paths,
+        count: usize,
+    ) -> Result<Vec<Schedule>> {
+        let usable = kernels.hopper.members().iter().filter(|(config, kernel)| {
+            config.serves(&problem.flavor) && paths == Paths::All && gpu.can_run(kernel)
+        });
+        let configs = usable.map(|(config, _)| *config).collect();
+        let mut search = Self { gpu, kernels, configs, drafts: Vec::new(), obstacle: None };
+        search.add(problem.clone(), Vec::new())?;
+        let lies_well = problem.is_matrix() && search.drafts.iter().any(Draft::is_plain_wgmma);
+        for tensors in problem.repack_options().filter(|_| !lies_well) {
+            // A phased operand needs the other one MN-major.
+            let is_one_operand = matches!(tensors[..], [Tensor::A | Tensor::B]);
+            for &major in &[Major::K, Major::Mn][..1 + usize::from(is_one_operand)] {
+                // A tensor with too many modes for a copy is left to the portable kernel.
+                let Ok((packed, repacks)) = problem.repacked(&tensors, major) else { continue };
+                let best =
+                    search.drafts.iter().map(|draft| draft.seconds).fold(f64::INFINITY, f64::min);
+                if count > 1 || search.copying(&repacks) < MOST_COPYING * best {
+                    search.add(packed, repacks)?;
+                }
+            }
+        }
+        let mut drafts = std::mem::take(&mut search.drafts);
+        drafts.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let schedules: Vec<_> =
+            drafts.into_iter().filter_map(|draft| search.build(draft)).take(count).collect();
+        if schedules.is_empty() {
+            let (flavor, capability) = (problem.flavor, gpu.properties().capability);
+            return Err(error!(
+                Hardware,
+                format_args!(
+                    "no kernel that was built for this GPU takes this product {flavor}; if \
+                 TILEWRIGHT_ARCHS was set, it must list {capability}"
+                )
+            )
+            .into());
+        }
+        Ok(schedules)
+    }
+
+    fn copying(&self, repacks: &[Repack]) -> f64 {
+        repacks.iter().map(|repack| repack.seconds(self.gpu.properties())).sum()
+    }
+
+    fn add(&mut self, problem: Problem, repacks: Vec<Repack>) -> Result<()> {
+        let (copying, repacks) = (self.copying(&repacks), Rc::<[Repack]>::from(repacks));
+        let mut found = Vec::new();
+        for plan in PortablePlan::candidates(self.gpu, &self.kernels.portable, &problem)? {
+            found.push((plan.seconds(), DraftMultiply::Portable(plan)));
+        }
+        if !self.configs.is_empty() && problem.sizes()[3] > 0 {
+            let card = self.gpu.properties();
+            let (planes, problem) = match Planes::new(&problem) {
+                Some((planes, planar)) => (Some(Rc::new(planes)), Rc::new(planar)),
+                None => (None, Rc::new(problem)),
+            };
+            let is_copy = repacks.iter().any(|repack| repack.tensor == Tensor::Output);
+            let output = if is_copy { Output::Workspace } else { Output::Callers };
+            let whole = hopper::choices(&problem, &self.configs, card, output);
+            if let (Err(reason), true) = (&whole, repacks.is_empty()) {
+                self.obstacle = Some(reason.to_string());
+            }
+            if planes.is_none() {
+                self.add_finished(&problem, whole.is_err(), &mut found)?;
+            }
+            for choice in whole.into_iter().flatten() {
+                let seconds =
+                    choice.seconds + planes.as_ref().map_or(0.0, |planes| planes.seconds(card));
+                found.push((
+                    seconds,
+                    DraftMultiply::Hopper {
+                        problem: problem.clone(),
+                        choice,
+                        planes: planes.clone(),
+                        finish: None,
+                    },
+                ));
+            }
+        }
+        let draft = |(seconds, multiply)| Draft {
+            repacks: repacks.clone(),
+            multiply,
+            seconds: seconds + copying,
+        };
+        self.drafts.extend(found.into_iter().map(draft));
+        Ok(())
+    }
+
+    /// The ways that write bare sums for a second kernel: with depth split, and `also_whole`.
+    fn add_finished(
+        &self,
+        problem: &Problem,
+        also_whole: bool,
+        found: &mut Vec<(f64, DraftMultiply)>,
+    ) -> Result<()> {
+        let finish = |splits| FinishPlan::new(self.gpu, &self.kernels.portable, problem, splits);
+        let plain = !problem.reads.second && problem.groups.is_none();
+        let Some(first) = finish(1)?.filter(|_| plain) else { return Ok(()) };
+        let partial = Rc::new(problem.partial(first.pitch()));
+        let choices =
+            |output| hopper::choices(&partial, &self.configs, self.gpu.properties(), output);
+        let splits =
+            [(Output::Parts, problem.block_scales.is_none()), (Output::Workspace, also_whole)];
+        let mut finishes = BTreeMap::from([(1, Some(Arc::new(first)))]);
+        for choice in
+            splits.into_iter().filter(|way| way.1).flat_map(|way| choices(way.0)).flatten()
+        {
+            if !finishes.contains_key(&choice.splits) {
+                finishes.insert(choice.splits, finish(choice.splits)?.map(Arc::new));
+            }
+            if let Some(finish) = finishes[&choice.splits].clone() {
+                let seconds = choice.seconds + finish.seconds();
+                found.push((
+                    seconds,
+                    DraftMultiply::Hopper {
+                        problem: partial.clone(),
+                        choice,
+                        planes: None,
+                        finish: Some(finish),
+                    },
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` where the tensors' modes turn out not to fit tensor maps.
+    fn build(&self, Draft { repacks, multiply, seconds }: Draft) -> Option<Schedule> {
+        let (multiply, finish) = match multiply {
+            DraftMultiply::Portable(plan) => (Multiply::Portable(plan), None),
+            DraftMultiply::Hopper { problem, choice, planes, finish } => {
+                let [batches, rows, ..] = problem.sizes();
+                let part = finish.as_ref().map_or(0, |finish| batches * rows * finish.pitch());
+                let mapping = Mapping::new(&problem, &choice, part, self.gpu.properties()).ok()?;
+                let sums = problem.flavor.accumulator();
+                let bytes = part.saturating_mul(choice.splits * sums.bytes());
+                let finish =
+                    finish.map(|plan| Finish { plan, bytes, bare: HookOperands::identity(sums) });
+                let planes = match planes {
+                    Some(planes) => Some((*self.kernels.planes.get(&())?, *planes)),
+                    None => None,
+                };
+                let kernel = *self.kernels.hopper.get(&choice.config)?;
+                (Multiply::Hopper(Box::new(HopperPlan { kernel, choice, mapping, planes })), finish)
+            }
+        };
+        Some(Schedule {
+            repacks: repacks.to_vec(),
+            multiply,
+            finish,
+            seconds,
+            obstacle: self.obstacle.clone(),
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! What a launch tells the Hopper kernel.
+
+use super::sides::PHASES;
+use crate::codegen::{In, Out, TensorMap};
+use crate::kernels::specs::gemm::HookOperands;
+use crate::layout::TileOrder;
+use crate::layout::hopper::MAX_MAP_RANK;
+use crate::layout::index::Divisor;
+use crate::params;
+use crate::static_array::StaticallyIndexedArray as Array;
+
+/// One entry for each dimension of a tensor map.
+pub(super) type PerDimension<T> = Array<T, MAX_MAP_RANK>;
+
+/// The tensor maps of a launch, used or not.
+pub(super) const MAPS: usize = 4 + PHASES;
+
+params! {
+    /// A map's coordinate is `origin + step * (index / below % count)`, where `index` is the
+    /// tile's on this side: left, right or batch.
+    pub struct Axis { side: u32, origin: i32, step: i32, below: Divisor, count: Divisor }
+
+    /// Where a tile lies in a map. Coordinates past `rank` are 0.
+    pub struct Placement { rank: i32, axes: PerDimension<Axis> }
+
+    /// A change of coordinates.
+    pub struct Move { by: PerDimension<i32> }
+
+    /// How one operand's stages are fetched.
+    pub struct Operand {
+        cache_policy: u64,
+        boxes: u32,
+        box_bytes: u32,
+        /// From one slab of a K-major stage to the next; 0 if the stage is MN-major.
+        slab_bytes: u32,
+        /// What lands in a stage, which is less than it holds if the operand has few rows.
+        stage_bytes: u32,
+        next_box: Move,
+        /// After each step; then, in addition, when the first digit of depth wraps, and the second.
+        next_depth: Array<Move, 3>,
+        placement: Placement,
+    }
+
+    /// The tiles of a launch.
+    pub struct Tiles {
+        /// Of units: pairs of tiles, where blocks are paired.
+        order: TileOrder,
+        /// 1 for the side on which a pair's tiles are neighbours.
+        paired: Array<u32, 2>,
+        /// Tiles on each side.
+        counts: Array<u32, 2>,
+        group_rows: In<u32>,
+        groups: u32,
+        rows: u32,
+        /// Left tiles of each phase.
+        per_phase: Divisor,
+        /// How far past 16 bytes the second row starts, in elements.
+        phase_lead: u32,
+    }
+
+    /// A map's coordinate within a tile is `(row << 16 | column) >> shift & mask`.
+    pub struct TileBits { shift: u32, mask: u32 }
+
+    /// The output and the addend. Dimension 0 is the right side's innermost, and 1 the left's.
+    pub struct Target {
+        output: Out<u8>,
+        /// Null if there is none.
+        addend: In<u8>,
+        /// A piece that reaches past this column is stored by threads instead of TMA.
+        tma_columns: u32,
+        /// Whether the left side is the output's columns.
+        transposed: u32,
+        lengths: Array<u32, 2>,
+        placement: Placement,
+        output_strides: PerDimension<i64>,
+        addend_strides: PerDimension<i64>,
+        bits: PerDimension<TileBits>,
+        cache_policy: u64,
+    }
+
+    /// Block scales, with strides by row or block of columns, and by step.
+    pub struct Scales {
+        left: In<f32>,
+        right: In<f32>,
+        left_strides: Array<i32, 2>,
+        right_strides: Array<i32, 2>,
+        last_row: u32,
+        last_column_block: u32,
+    }
+
+    /// The parameters of every Hopper product.
+    pub struct HopperParams {
+        /// Right, the second weight, the output, the addend, and each phase of the left operand.
+        maps: Array<TensorMap<u8>, MAPS>,
+        variant: u32,
+        /// The stages that each tile sums.
+        steps: u32,
+        /// The counts of the two faster digits of depth.
+        depth_counts: Array<u32, 2>,
+        tiles: Tiles,
+        operands: Array<Operand, 2>,
+        target: Target,
+        hook: HookOperands,
+        scales: Scales,
+    }
+}

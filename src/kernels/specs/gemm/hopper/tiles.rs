@@ -1,0 +1,307 @@
+//! Every layout of a Hopper kernel, derived from its configuration and proved.
+
+use super::tiling::{Config, Form, Store, Tiling};
+use crate::error::Error;
+use crate::kernels::specs::gemm::BlockScales;
+use crate::layout::analysis::{Access, Pattern};
+use crate::layout::atom::{CopyAtom, Major, MmaAtom};
+use crate::layout::hopper::{
+    RegisterSplit, SharedPlan, TmaTile, Wgmma, WgmmaOperand, swizzled_tile,
+};
+use crate::layout::{Layout, Properties, SwizzledLayout};
+use crate::{ensure, picks, tri, try_layout};
+
+/// The rows of one wgmma.
+pub(super) const BLOCK_ROWS: u32 = 64;
+/// The rows that one warp holds of them.
+pub(super) const WARP_ROWS: u32 = 16;
+const WARPS: u32 = BLOCK_ROWS / WARP_ROWS;
+/// The widest swizzle span.
+pub(super) const SPAN_BYTES: u32 = 128;
+/// What a consumer needs beside its accumulators.
+const WORKING_REGISTERS: u32 = 32;
+
+/// An operand's stage in one orientation, as TMA writes it and as wgmma reads it.
+#[derive(Clone, Copy, Debug)]
+pub struct Stage {
+    /// Its layout and its boxes.
+    pub tma: TmaTile,
+    /// Its descriptor.
+    pub wgmma: WgmmaOperand,
+}
+
+impl Stage {
+    const fn new([rows, depth]: [u32; 2], major: Major, bytes: i64) -> Result<Self, Error> {
+        let layout = tri!(swizzled_tile([rows as i64, depth as i64], major, bytes));
+        Ok(Self {
+            tma: tri!(TmaTile::new(&layout, bytes)),
+            wgmma: tri!(WgmmaOperand::new(&layout, bytes)),
+        })
+    }
+}
+
+/// The layouts of one kernel. As a constant, a configuration that cannot work is a compile error.
+///
+/// ```
+/// use tilewright::half::bf16;
+/// use tilewright::kernels::specs::gemm::{Flavor, hopper::{Config, Tiles, Tiling}};
+///
+/// const CONFIG: Config = Config::new(Flavor::of::<bf16, bf16, bf16>(), Tiling::new([128, 256, 64], 4, 2));
+/// const TILES: Tiles = tilewright::expect(Tiles::new(&CONFIG));
+/// assert_eq!(TILES.stages[0][0].tma.layout().to_string(), "Sw<3,3,3> o 0 o (128,64):(64,1)");
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Tiles {
+    /// What they are derived from.
+    pub config: Config,
+    /// The left and the right operand, each K-major and MN-major. Only 16-bit elements can be
+    /// MN-major; for others both are K-major.
+    pub stages: [[Stage; 2]; 2],
+    /// The instruction. Its atom maps accumulators to coordinates.
+    pub mma: Wgmma,
+    /// Blocks of 64 rows that each consumer multiplies.
+    pub blocks: u32,
+    /// A warp's staging buffer for one piece of the output.
+    pub piece: TmaTile,
+    /// From `(lane, instruction)` to the offset in that buffer that the lane names.
+    pub runs: SwizzledLayout,
+    /// The block's shared memory.
+    pub shared: SharedPlan,
+    /// The block's registers.
+    pub registers: RegisterSplit,
+}
+
+impl Tiles {
+    /// Derives them, or says why the configuration cannot work.
+    pub const fn new(config: &Config) -> Result<Self, Error> {
+        let Config { flavor, tiling, .. } = config;
+        let (bytes, output_bytes) = (flavor.inputs[0].bytes() as i64, flavor.output.bytes() as i64);
+        let blocks = tri!(blocks(config));
+        let (left, right) = (tiling.tile.pick(picks![0, 2]), tiling.tile.pick(picks![1, 2]));
+        let (left, right) = (left.gather().data, right.gather().data);
+        let other = if bytes == 2 { Major::Mn } else { Major::K };
+        let stages = [
+            [tri!(Stage::new(left, Major::K, bytes)), tri!(Stage::new(left, other, bytes))],
+            [tri!(Stage::new(right, Major::K, bytes)), tri!(Stage::new(right, other, bytes))],
+        ];
+        let mma = tri!(Wgmma::new(right[0] as i64, flavor.inputs, flavor.accumulator()));
+
+        let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
+        let piece = tri!(swizzled_tile(lengths, Major::K, output_bytes));
+        let runs = tri!(runs(&piece, output_bytes));
+        let piece = tri!(TmaTile::new(&piece, output_bytes));
+        if matches!(tiling.form, Form::Phased) {
+            ensure!(bytes == 2, Invalid, "only 16-bit operands can be phased");
+            // The lanes clear up to eight elements of each of four rows.
+            let lead = tri!(try_layout!(((8, 4), 4) : ((left[0] as i64, 1), 4)));
+            tri!(Pattern::new(lead, 1).on(stages[0][0].tma.layout(), bytes).conflict_free());
+        }
+        let shared = tri!(shared_plan(tiling, [&stages[0][0].tma, &stages[1][0].tma], &piece));
+        let registers = tri!(registers(config, blocks));
+        Ok(Self { config: *config, stages, mma, blocks, piece, runs, shared, registers })
+    }
+}
+
+/// The consumers that read each stage.
+pub(super) const fn sharers(tiling: &Tiling) -> u32 {
+    if tiling.ping_pong { 1 } else { tiling.consumers }
+}
+
+const fn blocks(config: &Config) -> Result<u32, Error> {
+    let tiling = &config.tiling;
+    let [m, n, k] = tiling.tile.data;
+    let (tile, consumers) = (tiling.tile.as_slice(), tiling.consumers);
+    ensure!(
+        1 <= consumers && consumers <= 4,
+        Invalid,
+        "a block has 1 to 4 consumers, not ",
+        consumers
+    );
+    ensure!(
+        matches!(tiling.cluster, 1 | 2),
+        Invalid,
+        "a cluster has 1 or 2 blocks, not ",
+        tiling.cluster
+    );
+    ensure!(
+        tiling.stages >= 2,
+        Invalid,
+        "a stage is released while the next is read, so 2 are the fewest"
+    );
+    let takes_turns = consumers == 2 && !config.promotes();
+    ensure!(
+        !tiling.ping_pong || takes_turns,
+        Invalid,
+        "ping-pong needs 2 consumers, and sums that stay in the tensor cores"
+    );
+    let rows = sharers(tiling) * BLOCK_ROWS;
+    let whole = m > 0 && m <= 256 && m.is_multiple_of(rows);
+    ensure!(
+        whole,
+        Invalid,
+        "the tile ",
+        tile,
+        " must have a multiple of ",
+        rows,
+        " rows, up to 256"
+    );
+    let depth_bytes = k.saturating_mul(config.flavor.inputs[0].bytes() as u32);
+    let whole_spans = matches!(depth_bytes, 32 | 64 | 128 | 256 | 512) && k <= 256;
+    ensure!(
+        whole_spans,
+        Invalid,
+        "the tile ",
+        tile,
+        " has ",
+        depth_bytes,
+        " bytes of K, not a power of two from 32 to 512, or is deeper than 256"
+    );
+    let one_scale =
+        n > 0 && (BlockScales::BLOCK as u32).is_multiple_of(n) && depth_bytes == SPAN_BYTES;
+    let scaled = matches!(tiling.form, Form::BlockScaled);
+    ensure!(
+        !scaled || one_scale,
+        Invalid,
+        "the tile ",
+        tile,
+        " must lie in one block of scales, and span its K"
+    );
+    Ok(m / rows)
+}
+
+/// The columns that a tile writes.
+pub(super) const fn output_columns(config: &Config) -> u32 {
+    config.tiling.tile.data[1] >> config.gated as u32
+}
+
+/// The widest swizzle span that divides the columns.
+pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
+    let (widest, columns) =
+        (SPAN_BYTES / config.flavor.output.bytes() as u32, output_columns(config));
+    let staged = matches!(config.tiling.store, Store::Staged { .. });
+    let multiple = if staged { 16 } else { 8 };
+    ensure!(
+        columns > 0 && columns % multiple == 0,
+        Invalid,
+        "the tile's ",
+        columns,
+        " output columns are no multiple of ",
+        multiple
+    );
+    Ok(if staged { 1 << (columns | widest).trailing_zeros() } else { 16 })
+}
+
+/// Where each lane's instructions land in a piece, and the proof of their bank conflicts.
+const fn runs(piece: &SwizzledLayout, output_bytes: i64) -> Result<SwizzledLayout, Error> {
+    let columns = tri!(piece.layout().mode(1)).size();
+    // The atom counts elements as row + 64 * column, of which the first warp has 16 rows.
+    let by_atom_index = tri!(try_layout!((BLOCK_ROWS as i64, columns) : (columns, 1)));
+    let by_atom_index = by_atom_index.swizzled(piece.swizzle());
+    let atom = tri!(MmaAtom::wgmma(columns, 2)).c;
+    let lanes = tri!(tri!(atom.mode(0)).compose(&tri!(Layout::leaf(32, 1))));
+    let values = tri!(atom.mode(1));
+    let (starts, vector) = if output_bytes == 2 {
+        // stmatrix takes 8 values of each lane, and each lane names one row of them.
+        let copy = tri!(tri!(CopyAtom::stmatrix(4, false)).in_elements(2));
+        let fragment =
+            tri!(Layout::tuple(&[lanes, tri!(values.compose(&tri!(Layout::leaf(8, 1))))]));
+        let named = tri!(tri!(fragment.compose(&copy.src.right_inverse())).compose(&copy.dst));
+        let instructions = tri!(values.compose(&tri!(Layout::leaf(columns / 16, 8))));
+        (tri!(Layout::tuple(&[tri!(named.mode(0)), instructions])), 8)
+    } else {
+        (
+            tri!(Layout::tuple(&[
+                lanes,
+                tri!(values.compose(&tri!(Layout::leaf(columns / 4, 2))))
+            ])),
+            2,
+        )
+    };
+    let runs = tri!(by_atom_index.compose(&starts));
+    // TMA's swizzles leave pairs of 32-bit elements a two-way conflict. It costs less than the
+    // store of the same bytes, which it overlaps.
+    let (degree, allowed) =
+        (tri!(Access::starts(&runs, output_bytes, vector).bank_conflicts()), output_bytes / 2);
+    ensure!(
+        degree <= allowed,
+        Hardware,
+        "writing the piece ",
+        *piece,
+        " has ",
+        degree,
+        "-way bank conflicts"
+    );
+    // Where TMA cannot store a piece, each lane reads one element of a row.
+    let lanes = if columns < 32 { columns } else { 32 };
+    let row =
+        tri!(try_layout!(((lanes, 32 / lanes), WARP_ROWS as i64) : ((BLOCK_ROWS as i64, 0), 1)));
+    tri!(Pattern::new(row, 1).on(&by_atom_index, output_bytes).conflict_free());
+    Ok(runs)
+}
+
+const fn shared_plan(
+    tiling: &Tiling,
+    [left, right]: [&TmaTile; 2],
+    piece: &TmaTile,
+) -> Result<SharedPlan, Error> {
+    let buffers = match tiling.store {
+        Store::Staged { buffers, .. } => {
+            ensure!(
+                1 <= buffers && buffers <= 8,
+                Invalid,
+                "a warp has 1 to 8 staging buffers, not ",
+                buffers
+            );
+            (tiling.consumers * WARPS * buffers) as i64
+        }
+        Store::Scattered => 0,
+    };
+    // An MN-major stage may have a wider swizzle than the K-major one, so both get its alignment.
+    let (stages, alignment) = (tiling.stages as i64, 8 * SPAN_BYTES as i64);
+    SharedPlan::planner()
+        .buffers("Left", left.bytes(), alignment, stages)
+        .buffers("Right", right.bytes(), alignment, stages)
+        .tiles("Staging", piece, buffers)
+        .ring("Ring", &["Left", "Right"], 2, (sharers(tiling) * WARPS) as i64)
+        .barriers("AddendFull", if buffers > 0 { buffers } else { 1 }, 1)
+        .finish(Properties::H100.shared_bytes)
+}
+
+const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error> {
+    let tiling = &config.tiling;
+    let (sums, piece_columns) = (tiling.tile.data[1] / 2, tri!(piece_columns(config)));
+    let held = match tiling.store {
+        Store::Staged { held, .. } => held,
+        Store::Scattered => 0,
+    };
+    let pieces = blocks * output_columns(config) / piece_columns;
+    ensure!(
+        held == 0 || held < pieces,
+        Invalid,
+        "a warp has ",
+        pieces,
+        " pieces, and cannot hold ",
+        held
+    );
+    let held = held * piece_columns * config.flavor.output.bytes() as u32 / 8;
+    let needed = (blocks + config.promotes() as u32) * sums + held + WORKING_REGISTERS;
+    let producer = match tiling.consumers {
+        1 | 2 if needed < 224 => 40,
+        3 => 32,
+        _ => 24,
+    };
+    let split = tri!(RegisterSplit::most_for_consumers([1, tiling.consumers], producer));
+    let (tile, has) = (tiling.tile.as_slice(), split.registers()[1]);
+    ensure!(
+        needed <= has,
+        Hardware,
+        "the tile ",
+        tile,
+        " needs ",
+        needed,
+        " registers a thread, of ",
+        has
+    );
+    Ok(split)
+}

@@ -1,0 +1,137 @@
+//! The choices that make one Hopper kernel.
+
+use std::fmt;
+
+use super::Planes;
+use super::tiles::SPAN_BYTES;
+use crate::element::ScalarKind;
+use crate::kernels::specs::gemm::{Flavor, Fusion, Precision};
+use crate::static_array::StaticallyIndexedArray;
+
+/// How a tile's results reach memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Store {
+    /// Through shared memory and TMA, in pieces of 16 rows.
+    Staged {
+        /// Pieces that each warp has room for.
+        buffers: u32,
+        /// Pieces that wait in registers until the next tile's main loop has started.
+        held: u32,
+    },
+    /// From each thread's registers, through any strides. For narrow tiles.
+    Scattered,
+}
+
+/// What the kernel does beside a plain product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// Nothing.
+    Dense,
+    /// It reads the rows of each group from device memory.
+    Grouped,
+    /// It scales each step's products.
+    BlockScaled,
+    /// Its threads store the staged pieces, to rows that TMA cannot address.
+    UnalignedOutput,
+    /// It takes a left operand whose 16-bit rows are not aligned. Every eighth row is, equally: a
+    /// tile takes rows of one such phase, and the right operand is shifted along K to match.
+    Phased,
+}
+
+/// A tile, and how a block works on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tiling {
+    /// The tile's M, N and K.
+    pub tile: StaticallyIndexedArray<u32, 3>,
+    /// Tiles of each operand in shared memory.
+    pub stages: u32,
+    /// 2 if a launch may pair blocks, to share an operand by multicast; else 1.
+    pub cluster: u32,
+    /// Warpgroups that multiply.
+    pub consumers: u32,
+    /// Whether two consumers take whole tiles in turn, instead of sharing the rows of each.
+    pub ping_pong: bool,
+    /// How results reach memory.
+    pub store: Store,
+    /// What else the kernel does.
+    pub form: Form,
+}
+
+impl Tiling {
+    /// A dense tile that two consumers share, with two staging buffers a warp.
+    pub const fn new(tile: [u32; 3], stages: u32, cluster: u32) -> Self {
+        Self {
+            tile: StaticallyIndexedArray::new(tile),
+            stages,
+            cluster,
+            consumers: 2,
+            ping_pong: false,
+            store: Store::Staged { buffers: 2, held: 0 },
+            form: Form::Dense,
+        }
+    }
+}
+
+impl fmt::Display for Tiling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [m, n, k] = self.tile.data;
+        write!(f, "{m}x{n}x{k}, {} stages, ", self.stages)?;
+        match self.consumers {
+            _ if self.ping_pong => f.write_str("ping-pong"),
+            1 => f.write_str("1 consumer"),
+            consumers => write!(f, "{consumers} consumers"),
+        }?;
+        match self.store {
+            Store::Staged { held: 0, .. } => Ok(()),
+            Store::Staged { held, .. } => write!(f, ", {held} held pieces"),
+            Store::Scattered => f.write_str(", scattered store"),
+        }
+    }
+}
+
+/// One Hopper kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Config {
+    /// Its types and epilogue. One kernel serves all pairs of fp8 types, and stands under e4m3.
+    pub flavor: Flavor,
+    /// Its tile.
+    pub tiling: Tiling,
+    /// Whether the right tile is half one weight and half a second, for a gated epilogue.
+    pub gated: bool,
+}
+
+impl Config {
+    /// The kernel for this flavor in this tiling.
+    pub const fn new(flavor: Flavor, tiling: Tiling) -> Self {
+        Self {
+            flavor: shared_flavor(flavor),
+            tiling,
+            gated: matches!(flavor.fusion, Fusion::SwiGlu),
+        }
+    }
+
+    /// The K of a swizzle span, or of the tile if that is less.
+    pub(super) fn slab_depth(&self) -> u32 {
+        self.tiling.tile.data[2].min(SPAN_BYTES / self.flavor.inputs[0].bytes() as u32)
+    }
+
+    /// Whether it computes this flavor, or its bare sums.
+    pub fn serves(&self, flavor: &Flavor) -> bool {
+        let flavor = &Planes::flavor(flavor).unwrap_or(*flavor);
+        [*flavor, flavor.partial()].map(shared_flavor).contains(&self.flavor)
+    }
+
+    /// Whether each step's products are added up outside the tensor cores, in full f32.
+    pub const fn promotes(&self) -> bool {
+        let precise_fp8 = is_fp8(&self.flavor) && matches!(self.flavor.precision, Precision::Full);
+        precise_fp8 || matches!(self.tiling.form, Form::BlockScaled)
+    }
+}
+
+pub(super) const fn is_fp8(flavor: &Flavor) -> bool {
+    matches!(flavor.inputs[0], ScalarKind::F8E4M3 | ScalarKind::F8E5M2)
+}
+
+pub(super) const fn shared_flavor(flavor: Flavor) -> Flavor {
+    if is_fp8(&flavor) { Flavor { inputs: [ScalarKind::F8E4M3; 2], ..flavor } } else { flavor }
+}
