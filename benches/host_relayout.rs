@@ -1,3 +1,117 @@
-//! Entry point.
+//! Host copies beside ndarray's, strided-perm's and `memcpy`, on one thread unless the `rayon`
+//! feature is on.
+//!
+//! `cargo bench --bench host_relayout -- [FILE [BYTES...]]` takes the `permute` lines of FILE and
+//! scales each to about each number of bytes.
 
-fn main() {}
+mod support;
+
+use std::hint::black_box;
+
+use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
+use strided_view::{StridedView, StridedViewMut};
+use support::race;
+use threadteam::Exec;
+use tilewright::element::{Scalar, bf16};
+use tilewright::tensor::{View, ViewMut, copy};
+
+const SIZES: [f64; 4] = [64e6, 1e6, 32e3, 1e3];
+
+/// Shrinks the longest dimension, by halves and then by ones, until the size is near `elements`.
+fn scaled(mut shape: Vec<usize>, elements: f64) -> Vec<usize> {
+    while shape.iter().product::<usize>() as f64 > 1.1 * elements {
+        let excess = shape.iter().product::<usize>() as f64 / elements;
+        let longest = shape.iter_mut().rev().max_by_key(|length| **length).unwrap();
+        let shorter = if excess > 1.8 { *longest / 2 } else { (*longest as f64 / excess) as usize };
+        *longest = shorter.max(1);
+    }
+    shape
+}
+
+/// Seconds for tilewright, ndarray, strided-perm and `memcpy`. All views are made beforehand.
+fn time<T: Scalar, D: Dimension>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
+    let mut input = vec![T::zero(); shape.iter().product()];
+    ViewMut::from(&mut input[..]).fill_uniform(1, 0.0, 200.0).unwrap();
+    let mut outputs = [(); 4].map(|()| vec![T::one(); input.len()]);
+    let [ours, ndarrays, perms, plain] = &mut outputs;
+
+    let src = View::row_major(&input, shape).unwrap().permute(axes).unwrap();
+    let mut dst = ViewMut::row_major(ours, src.lengths()).unwrap();
+    let nd_src = ArrayView::from_shape(shape, &input).unwrap().permuted_axes(axes);
+    let nd_src = nd_src.into_dimensionality::<D>().unwrap();
+    let mut nd_dst = ArrayViewMut::from_shape(nd_src.raw_dim(), ndarrays).unwrap();
+    let perm_src = StridedView::new(&input, src.lengths(), src.layout().strides(), 0).unwrap();
+    let mut perm_dst =
+        StridedViewMut::new(perms, src.lengths(), dst.layout().strides(), 0).unwrap();
+
+    let seconds = race([
+        &mut || copy(black_box(&src), black_box(&mut dst)).unwrap(),
+        &mut || black_box(&mut nd_dst).assign(black_box(&nd_src)),
+        &mut || {
+            strided_perm::copy_into(black_box(&mut perm_dst), black_box(&perm_src), Exec::serial())
+                .unwrap()
+        },
+        &mut || black_box(&mut plain[..]).copy_from_slice(black_box(&input)),
+    ]);
+    assert!(outputs[0] == outputs[1] && outputs[0] == outputs[2]);
+    seconds
+}
+
+/// ndarray is quicker where it knows the rank.
+fn time_at_rank<T: Scalar>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
+    match shape.len() {
+        2 => time::<T, Ix2>(shape, axes),
+        3 => time::<T, Ix3>(shape, axes),
+        4 => time::<T, Ix4>(shape, axes),
+        5 => time::<T, Ix5>(shape, axes),
+        6 => time::<T, Ix6>(shape, axes),
+        _ => time::<T, IxDyn>(shape, axes),
+    }
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let cases = std::fs::read_to_string(arguments.first().map_or("benches/cases.txt", |file| file))
+        .unwrap();
+    let sizes: Vec<f64> = arguments.iter().skip(1).map(|bytes| bytes.parse().unwrap()).collect();
+    for bytes in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
+        println!(
+            "\n{:<52} {:>10}  of memcpy  x ndarray  x strided-perm",
+            format!("{bytes:e} bytes"),
+            "µs"
+        );
+        let (mut leads, mut shares) = (Vec::new(), Vec::new());
+        for line in cases.lines() {
+            let ["permute", dtype, shape, axes] = line.split_whitespace().collect::<Vec<_>>()[..]
+            else {
+                continue;
+            };
+            let list =
+                |text: &str| text.split(['x', ',']).map(|n| n.parse().unwrap()).collect::<Vec<_>>();
+            let (time, size): (fn(&[usize], &[usize]) -> _, _) = match dtype {
+                "u8" => (time_at_rank::<u8>, 1.0),
+                "bf16" | "f16" => (time_at_rank::<bf16>, 2.0),
+                "f32" => (time_at_rank::<f32>, 4.0),
+                "f64" => (time_at_rank::<f64>, 8.0),
+                _ => panic!("unknown element type in `{line}`"),
+            };
+            let shape = scaled(list(shape), bytes / size);
+            let [ours, ndarray, perm, memcpy] = time(&shape, &list(axes));
+            let name = format!("{dtype} {shape:?} {axes}").replace(", ", "x");
+            let [share, ndarray, perm] = [memcpy, ndarray, perm].map(|seconds| seconds / ours);
+            println!(
+                "{name:<52.52} {:>10.3} {share:>10.2} {ndarray:>10.2} {perm:>15.2}",
+                ours * 1e6
+            );
+            leads.push(ndarray.min(perm));
+            shares.push(share);
+        }
+        let mean = |all: &[f64]| (all.iter().map(|x| x.ln()).sum::<f64>() / all.len() as f64).exp();
+        let least = leads.iter().copied().fold(f64::INFINITY, f64::min);
+        println!(
+            "geometric mean: {:.2} of memcpy, {:.2}x the faster peer (least {least:.2}x)",
+            mean(&shares),
+            mean(&leads)
+        );
+    }
+}

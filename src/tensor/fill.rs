@@ -3,13 +3,12 @@
 use super::ViewMut;
 use super::simd::vectorized;
 use super::view::no_element;
-use super::walk::write_order;
 use crate::element::Scalar;
 use crate::element::random::{Gaussian, Uniform};
 use crate::ensure;
 use crate::error::Error;
-use crate::layout::Strided;
-use crate::layout::strided_detail::{for_each_row, for_each_run, moved};
+use crate::layout::strided_detail::{SHORT, fold_short, for_each_row, moved, run_loop};
+use crate::layout::{Loop, Strided};
 
 /// CUTLASS's functor: writes `s + Σ T(coordinate[d]) * v[d]`, added from `d = 0` up, with every
 /// step rounded or wrapped in the element type.
@@ -98,28 +97,32 @@ impl<T: Copy> ViewMut<'_, T> {
     /// Sets every element to `value`.
     #[inline]
     pub fn fill(&mut self, value: T) {
-        self.for_each(|element| *element = value);
+        self.for_each(move |element| *element = value);
     }
 
     /// Writes `diagonal` where all coordinates are equal, and `other` elsewhere.
+    #[inline]
     pub fn fill_diagonal(&mut self, diagonal: T, other: T) {
         if self.layout.may_overlap() {
-            return self.for_each_indexed(|at, element| {
-                *element = if at.iter().all(|index| *index == at[0]) { diagonal } else { other };
-            });
+            return self.fill_diagonal_in_order(diagonal, other);
         }
+        let (base, first, line) = (self.base, [self.layout.offset()], self.layout.diagonal_loop());
         self.fill(other);
-        let line = self.layout.diagonal_loop();
-        for i in 0..line.length {
-            let [offset] = moved([self.layout.offset()], line.strides, i as isize);
-            // SAFETY: the diagonal is part of the view.
-            unsafe { self.base.add(offset).write(diagonal) };
-        }
+        // SAFETY: the diagonal is part of the view.
+        run_loop(first, line, &mut |[offset]| unsafe { base.add(offset).write(diagonal) });
+    }
+
+    #[cold]
+    fn fill_diagonal_in_order(&mut self, diagonal: T, other: T) {
+        self.for_each_indexed(|at, element| {
+            *element = if at.iter().all(|index| *index == at[0]) { diagonal } else { other };
+        });
     }
 }
 
 impl<T: Scalar> ViewMut<'_, T> {
     /// Writes 1 on the diagonal and 0 elsewhere.
+    #[inline]
     pub fn fill_identity(&mut self) {
         self.fill_diagonal(T::one(), T::zero());
     }
@@ -131,38 +134,21 @@ impl<T: Scalar> ViewMut<'_, T> {
     pub fn fill_linear(&mut self, v: &[T], s: T) -> Result<(), Error> {
         check_coefficients(v.len(), self.lengths())?;
         // Vector units convert only 32-bit indices.
-        if v.is_empty() || self.lengths().iter().any(|&length| length > i32::MAX as usize) {
+        let long = |length: usize| length > i32::MAX as usize;
+        if v.is_empty() || long(self.size()) && self.lengths().iter().copied().any(long) {
             self.for_each_indexed(|at, element| *element = linear(s, at, v));
             return Ok(());
         }
-        let base = self.base;
+        let (base, layout) = (self.base, &self.layout);
         vectorized(
+            layout.size(),
             #[inline(always)]
-            || {
+            move || {
+                // SAFETY: the row is part of the view.
                 for_each_row(
-                    &self.layout,
+                    layout,
                     #[inline(always)]
-                    |at, offset, row| {
-                        let (axis, [stride]) = (row.axis, row.strides);
-                        let (before, step) = (linear(s, &at[..axis], v), v[axis]);
-                        let up_to_row = |i: usize| before.wrapping_add(term(i as i32, step));
-                        let (later, later_v) = (&at[axis + 1..], &v[axis + 1..]);
-                        // SAFETY: the row is part of the view.
-                        let write = |i: usize, stride: isize, value: T| unsafe {
-                            base.add(offset).offset(i as isize * stride).write(value);
-                        };
-                        let row = 0..row.length;
-                        match (stride, later) {
-                            (1, []) => row.for_each(|i| write(i, 1, up_to_row(i))),
-                            (1, &[index]) => {
-                                let last = term(index as i32, later_v[0]);
-                                row.for_each(|i| write(i, 1, up_to_row(i).wrapping_add(last)));
-                            }
-                            _ => row.for_each(|i| {
-                                write(i, stride, linear(up_to_row(i), later, later_v))
-                            }),
-                        }
-                    },
+                    |at, offset, row| unsafe { linear_row(base.add(offset), row, at, v, s) },
                 );
             },
         );
@@ -183,6 +169,7 @@ impl<T: Scalar> ViewMut<'_, T> {
     ///
     /// # Errors
     /// As [`Uniform::new`].
+    #[inline]
     pub fn fill_uniform(&mut self, seed: u64, low: f64, high: f64) -> Result<(), Error> {
         let uniform = Uniform::new(seed, low, high)?;
         self.fill_by_position(
@@ -210,40 +197,107 @@ impl<T: Scalar> ViewMut<'_, T> {
     #[inline(always)]
     fn fill_by_position(&mut self, value: impl Fn(u64) -> T) {
         let (base, layout) = (self.base, &self.layout);
-        let packed;
-        let positions = if layout.is_row_major() && layout.offset() == 0 {
-            layout
-        } else {
-            packed = layout.positions();
-            &packed
-        };
-        let short = u32::try_from(layout.size()).is_ok();
+        let narrow = u32::try_from(layout.size()).is_ok();
         vectorized(
+            layout.size(),
             #[inline(always)]
             move || {
-                for_each_run(
-                    [layout, positions],
-                    write_order(layout),
+                // SAFETY: each run is part of the view.
+                let write = core::convert::identity(
                     #[inline(always)]
-                    |first, run| {
-                        if short && run.strides[0] == 1 {
-                            // With the high half of the position known, vectors hold twice as many.
-                            let (mut position, step) = (first[1] as u32, run.strides[1] as u32);
-                            for i in 0..run.length {
-                                // SAFETY: the run is part of the view.
-                                unsafe { base.add(first[0] + i).write(value(position.into())) };
-                                position = position.wrapping_add(step);
-                            }
-                        } else {
-                            for i in 0..run.length {
-                                let [offset, position] = moved(first, run.strides, i as isize);
-                                // SAFETY: the run is part of the view.
-                                unsafe { base.add(offset).write(value(position as u64)) };
-                            }
-                        }
+                    |first, run| unsafe { positional_run(base, first, run, narrow, &value) },
+                );
+                if layout.is_row_major() {
+                    return write(
+                        [layout.span().start, 0],
+                        Loop { length: layout.size(), ..Loop::ONCE },
+                    );
+                }
+                for_each_row(
+                    layout,
+                    #[inline(always)]
+                    |at, offset, Loop { length, strides, axis }| {
+                        let lengths = &layout.lengths()[..at.len()];
+                        let position = at
+                            .iter()
+                            .zip(lengths)
+                            .fold(0, |all, (index, length)| all * length + index);
+                        let step: usize = lengths[axis + 1..].iter().product();
+                        write(
+                            [offset, position],
+                            Loop { length, strides: [strides[0], step as isize], axis },
+                        );
                     },
                 );
             },
         );
+    }
+}
+
+/// Writes one row of a linear fill, from coordinate `at`.
+///
+/// # Safety
+/// The row may be written from `start`.
+#[inline(always)]
+unsafe fn linear_row<T: Scalar>(start: *mut T, row: Loop<1>, at: &[usize], v: &[T], s: T) {
+    let (axis, [stride], length) = (row.axis, row.strides, row.length as i32);
+    let narrow = |sum: T, (&index, &v): (&usize, &T)| sum.wrapping_add(term(index as i32, v));
+    let (before, step) = (at[..axis].iter().zip(v).fold(s, narrow), v[axis]);
+    let up_to_row = |i: i32| before.wrapping_add(term(i, step));
+    let later = at[axis + 1..].iter().zip(&v[axis + 1..]);
+    // SAFETY: the caller's promise.
+    let write =
+        |i: i32, stride: isize, value| unsafe { start.offset(i as isize * stride).write(value) };
+    let general =
+        |(), i: usize| write(i as i32, stride, later.clone().fold(up_to_row(i as i32), narrow));
+    match (stride, &at[axis + 1..]) {
+        _ if row.length < SHORT => fold_short(row.length, (), general),
+        (1, []) => {
+            for i in 0..length {
+                write(i, 1, up_to_row(i));
+            }
+        }
+        (1, &[index]) => {
+            let last = term(index as i32, v[axis + 1]);
+            for i in 0..length {
+                write(i, 1, up_to_row(i).wrapping_add(last));
+            }
+        }
+        _ => (0..row.length).fold((), general),
+    }
+}
+
+/// Writes `value(position)` along a run of offsets and positions. If `narrow`, every position fits
+/// 32 bits, so that vectors hold twice as many.
+///
+/// # Safety
+/// The run's offsets from `base` may be written.
+#[inline(always)]
+unsafe fn positional_run<T>(
+    base: *mut T,
+    first: [usize; 2],
+    run: Loop<2>,
+    narrow: bool,
+    value: &impl Fn(u64) -> T,
+) {
+    if narrow && run.length < SHORT {
+        fold_short(run.length, first, |[offset, position], _| {
+            // SAFETY: the caller's promise.
+            unsafe { base.add(offset).write(value((position as u32).into())) };
+            moved([offset, position], run.strides, 1)
+        });
+    } else if narrow && run.strides[0] == 1 {
+        let (mut position, step) = (first[1] as u32, run.strides[1] as u32);
+        for i in 0..run.length {
+            // SAFETY: the caller's promise.
+            unsafe { base.add(first[0] + i).write(value(position.into())) };
+            position = position.wrapping_add(step);
+        }
+    } else {
+        for i in 0..run.length {
+            let [offset, position] = moved(first, run.strides, i as isize);
+            // SAFETY: the caller's promise.
+            unsafe { base.add(offset).write(value(position as u64)) };
+        }
     }
 }

@@ -20,7 +20,7 @@ mod walk;
 mod window;
 
 pub use compare::Coordinate;
-pub use copy::{copy, copy_cast};
+pub use copy::{copy, copy_cast, copy_padded, copy_within};
 pub use described::Described;
 pub use fill::TensorFillLinearFunc;
 #[cfg(feature = "std")]

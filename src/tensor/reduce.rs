@@ -8,8 +8,9 @@ use super::View;
 use super::simd::vectorized;
 use crate::element::Scalar;
 use crate::error::Error;
-use crate::layout::LoopOrder;
-use crate::layout::strided_detail::{for_each_run, moved};
+use crate::layout::strided_detail::{fold_loop, fold_runs};
+use crate::layout::{Loop, LoopOrder};
+use crate::static_for;
 
 /// Independent partial results, so that a reduction vectorises.
 const LANES: usize = 16;
@@ -89,38 +90,74 @@ impl<T: Scalar> View<'_, T> {
 
     #[inline(always)]
     fn reduce<A: Copy>(&self, zero: A, map: impl Fn(T) -> A, combine: impl Fn(A, A) -> A) -> A {
-        vectorized(
+        let reduction = Reduction { zero, map, combine };
+        if let Some(elements) = self.as_dense_slice() {
+            return vectorized(
+                elements.len(),
+                #[inline(always)]
+                move || reduction.of_slice(elements),
+            );
+        }
+        let base = self.base;
+        fold_runs(
+            [&self.layout],
+            LoopOrder::Memory,
+            zero,
             #[inline(always)]
-            || {
-                let (mut lanes, mut rest) = ([zero; LANES], zero);
-                for_each_run(
-                    [&self.layout],
-                    LoopOrder::Memory,
-                    #[inline(always)]
-                    |first, run| {
-                        let mut done = 0;
-                        if run.is_contiguous() {
-                            // SAFETY: the run is part of the view.
-                            let elements = unsafe {
-                                slice::from_raw_parts(self.base.add(first[0]), run.length)
-                            };
-                            for chunk in elements.as_chunks::<LANES>().0 {
-                                lanes = core::array::from_fn(|i| combine(lanes[i], map(chunk[i])));
-                                done += LANES;
-                            }
-                        }
-                        for i in done..run.length {
-                            let [offset] = moved(first, run.strides, i as isize);
-                            // SAFETY: the run is part of the view.
-                            rest = combine(rest, map(unsafe { *self.base.add(offset) }));
-                        }
-                    },
-                );
-                for half in [8, 4, 2, 1] {
-                    (0..half).for_each(|i| lanes[i] = combine(lanes[i], lanes[i + half]));
-                }
-                combine(lanes[0], rest)
+            move |all, first, run| {
+                // SAFETY: the run is part of the view.
+                (reduction.combine)(all, unsafe { reduction.of_run(base, first, run) })
             },
         )
+    }
+}
+
+struct Reduction<A, Map, Combine> {
+    zero: A,
+    map: Map,
+    combine: Combine,
+}
+
+impl<A: Copy, Map, Combine: Fn(A, A) -> A> Reduction<A, Map, Combine> {
+    /// # Safety
+    /// The run's offsets from `base` may be read.
+    #[inline(always)]
+    unsafe fn of_run<T: Copy>(&self, base: *const T, first: [usize; 1], run: Loop<1>) -> A
+    where
+        Map: Fn(T) -> A,
+    {
+        if run.is_contiguous() && run.length >= LANES {
+            // SAFETY: the caller's promise.
+            let elements = unsafe { slice::from_raw_parts(base.add(first[0]), run.length) };
+            return vectorized(
+                run.length,
+                #[inline(always)]
+                move || self.of_slice(elements),
+            );
+        }
+        fold_loop(first, run, self.zero, |all, [i]| {
+            // SAFETY: the caller's promise.
+            (self.combine)(all, (self.map)(unsafe { *base.add(i) }))
+        })
+    }
+
+    #[inline(always)]
+    fn of_slice<T: Copy>(&self, elements: &[T]) -> A
+    where
+        Map: Fn(T) -> A,
+    {
+        let (chunks, rest) = elements.as_chunks::<LANES>();
+        let mut lanes = [self.zero; LANES];
+        for chunk in chunks {
+            for i in 0..LANES {
+                lanes[i] = (self.combine)(lanes[i], (self.map)(chunk[i]));
+            }
+        }
+        static_for!(#[up_to(8)] STEP in 1..LANES.ilog2() + 1 => {
+            for i in 0..LANES >> STEP {
+                lanes[i] = (self.combine)(lanes[i], lanes[i + (LANES >> STEP)]);
+            }
+        });
+        rest.iter().fold(lanes[0], |all, element| (self.combine)(all, (self.map)(*element)))
     }
 }

@@ -1,11 +1,11 @@
 //! Compiles a loop for several instruction sets and chooses among them at run time.
 
-/// Runs `body` with the widest vectors that this processor has. The closure, and all that it
-/// calls, must be `#[inline(always)]`.
+/// Runs `body`, a loop over `size` elements, with the widest vectors that this processor has. The
+/// closure, and all that it calls, must be inlined.
 #[inline(always)]
-pub(super) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+pub(super) fn vectorized<R>(size: usize, body: impl FnOnce() -> R) -> R {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
-    {
+    if size >= 64 {
         use fearless_simd::{Level, Simd};
         // Each level is another copy of the loop, so the older ones share the baseline's.
         match Level::new() {
@@ -14,5 +14,6 @@ pub(super) fn vectorized<R>(body: impl FnOnce() -> R) -> R {
             _ => {}
         }
     }
+    let _ = size;
     body()
 }

@@ -6,7 +6,10 @@ use core::slice;
 
 use super::{View, ViewMut};
 use crate::error::Error;
-use crate::layout::strided_detail::{Cursor, check_same_lengths, for_each_offset, for_each_row};
+use crate::layout::strided_detail::{
+    Cursor, SHORT, check_same_lengths, fold_loop, fold_runs, for_each_offset, for_each_row,
+    run_loop,
+};
 use crate::layout::{LoopOrder, Strided};
 
 /// The quickest order that still lets the last coordinate win where `written` overlaps itself.
@@ -19,8 +22,9 @@ impl<'a, T> View<'a, T> {
     /// Calls `f` on each element, in whatever order is quickest.
     #[inline]
     pub fn for_each(&self, mut f: impl FnMut(&'a T)) {
+        let base = self.base;
         // SAFETY: the view borrows every offset that its layout reaches.
-        for_each_offset([&self.layout], LoopOrder::Memory, |[i]| f(unsafe { &*self.base.add(i) }));
+        for_each_offset([&self.layout], LoopOrder::Memory, |[i]| f(unsafe { &*base.add(i) }));
     }
 
     /// Calls `f` on each coordinate and its element, in whatever order is quickest.
@@ -46,11 +50,18 @@ impl<'a, T> View<'a, T> {
 
     /// Combines the elements in row-major order.
     #[inline]
-    pub fn fold<A>(&self, initial: A, f: impl FnMut(A, &'a T) -> A) -> A {
-        match self.as_dense_slice() {
-            Some(elements) if self.layout.is_row_major() => elements.iter().fold(initial, f),
-            _ => self.iter().fold(initial, f),
-        }
+    pub fn fold<A>(&self, initial: A, mut f: impl FnMut(A, &'a T) -> A) -> A {
+        let base = self.base;
+        fold_runs(
+            [&self.layout],
+            LoopOrder::Logical,
+            initial,
+            #[inline(always)]
+            move |all, first, run| {
+                // SAFETY: the view borrows every offset that its layout reaches.
+                fold_loop(first, run, all, |all, [i]| f(all, unsafe { &*base.add(i) }))
+            },
+        )
     }
 
     /// The elements in row-major order.
@@ -66,7 +77,7 @@ impl<'a, T> View<'a, T> {
         T: Clone,
     {
         let mut elements = Vec::with_capacity(self.size());
-        self.iter().for_each(|element| elements.push(element.clone()));
+        self.fold((), |(), element| elements.push(element.clone()));
         elements
     }
 }
@@ -75,10 +86,26 @@ impl<T> ViewMut<'_, T> {
     /// Calls `f` on each element, in whatever order is quickest.
     #[inline]
     pub fn for_each(&mut self, mut f: impl FnMut(&mut T)) {
-        for_each_offset([&self.layout], write_order(&self.layout), |[i]| {
-            // SAFETY: the view borrows this offset, and the reference ends with the call.
-            f(unsafe { &mut *self.base.add(i) });
-        });
+        if let Some(elements) = self.as_dense_slice() {
+            return each(elements, &mut f);
+        }
+        let base = self.base;
+        fold_runs(
+            [&self.layout],
+            write_order(&self.layout),
+            (),
+            #[inline(always)]
+            move |(), first, run| {
+                // SAFETY: the view borrows the run, and the references end with the call.
+                unsafe {
+                    if run.is_contiguous() && run.length >= SHORT {
+                        each(slice::from_raw_parts_mut(base.add(first[0]), run.length), &mut f);
+                    } else {
+                        run_loop(first, run, &mut |[i]| f(&mut *base.add(i)));
+                    }
+                }
+            },
+        );
     }
 
     /// Calls `f` on each coordinate and its element, in whatever order is quickest.
@@ -105,11 +132,45 @@ impl<T> ViewMut<'_, T> {
     #[inline]
     pub fn zip<U>(&mut self, other: &View<U>, mut f: impl FnMut(&mut T, &U)) -> Result<(), Error> {
         check_same_lengths(self.lengths(), other.lengths())?;
-        for_each_offset([&self.layout, &other.layout], write_order(&self.layout), |[i, j]| {
-            // SAFETY: each view borrows its offset, and the references end with the call.
-            unsafe { f(&mut *self.base.add(i), &*other.base.add(j)) }
-        });
+        let (mine, theirs) = (self.base, other.base);
+        fold_runs(
+            [&self.layout, &other.layout],
+            write_order(&self.layout),
+            (),
+            #[inline(always)]
+            move |(), first, run| {
+                // SAFETY: each view borrows its run, and the references end with the call.
+                unsafe {
+                    if run.is_contiguous() && run.length >= SHORT {
+                        let mine = slice::from_raw_parts_mut(mine.add(first[0]), run.length);
+                        each_pair(
+                            mine,
+                            slice::from_raw_parts(theirs.add(first[1]), run.length),
+                            &mut f,
+                        );
+                    } else {
+                        run_loop(first, run, &mut |[i, j]| f(&mut *mine.add(i), &*theirs.add(j)));
+                    }
+                }
+            },
+        );
         Ok(())
+    }
+}
+
+// As arguments, slices tell the compiler that nothing which `f` reads lies in them. Without that, a
+// loop that writes does not vectorise.
+#[inline]
+fn each<T>(elements: &mut [T], f: &mut impl FnMut(&mut T)) {
+    for element in elements {
+        f(element);
+    }
+}
+
+#[inline]
+fn each_pair<T, U>(mine: &mut [T], theirs: &[U], f: &mut impl FnMut(&mut T, &U)) {
+    for (mine, theirs) in mine.iter_mut().zip(theirs) {
+        f(mine, theirs);
     }
 }
 

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use rand::prelude::*;
 use tilewright::element::{Plain, Scalar, bf16};
 use tilewright::layout::{Format, Strided, Swizzle};
-use tilewright::tensor::{Guarded, View, ViewMut, copy, copy_cast};
+use tilewright::tensor::{Guarded, View, ViewMut, copy, copy_cast, copy_padded, copy_within};
 
 use crate::support::*;
 
@@ -140,8 +140,43 @@ proptest! {
 fn padding_surrounds_the_elements() {
     let image = View::row_major(&[1, 2, 3, 4], &[2, 2]).unwrap().pad(&[(1, 0), (0, 1)]).unwrap();
     let mut data = [9; 9];
-    copy(&image, &mut ViewMut::row_major(&mut data, &[3, 3]).unwrap()).unwrap();
-    assert_eq!(data, [0, 0, 0, 1, 2, 0, 3, 4, 0]);
+    copy_padded(&image, &mut ViewMut::row_major(&mut data, &[3, 3]).unwrap(), -1).unwrap();
+    assert_eq!(data, [-1, -1, -1, 1, 2, -1, 3, 4, -1]);
+}
+
+#[test]
+fn copies_past_the_caches_and_among_threads() {
+    let packed = |lengths: &[usize]| Strided::row_major(lengths).unwrap();
+    let pitched = Strided::new(&[1031, 517], &[520, 1], 3).unwrap();
+    check::<u128>(packed(&[517, 1031]).transpose().unwrap(), pitched);
+    check::<[u8; 16]>(pitched.reverse(0).unwrap(), pitched);
+    let planes = packed(&[2, 401, 457, 3]).permute(&[0, 3, 1, 2]).unwrap();
+    check_cast::<u8, f64>(planes, packed(planes.lengths()));
+}
+
+#[test]
+#[ignore = "needs 9 GB of memory"]
+fn more_than_four_billion_elements() {
+    let (rows, columns) = (65_539, 65_537);
+    let mut input = vec![0_u8; rows * columns];
+    ViewMut::row_major(&mut input, &[rows, columns]).unwrap().fill_uniform(1, 0.0, 255.0).unwrap();
+    let mut output = vec![0; input.len()];
+    let src = View::row_major(&input, &[rows, columns]).unwrap().transpose().unwrap();
+    copy(&src, &mut ViewMut::row_major(&mut output, &[columns, rows]).unwrap()).unwrap();
+    let uniform = tilewright::element::random::Uniform::<u8>::new(1, 0.0, 255.0).unwrap();
+    let position = |at: usize| (at % rows * columns + at / rows) as u64;
+    assert!(output.iter().enumerate().all(|(at, value)| *value == uniform.sample(position(at))));
+}
+
+#[test]
+fn a_copy_within_a_buffer_needs_sides_that_do_not_meet() {
+    let mut data = [1, 2, 0, 0, 3, 4, 0, 0];
+    let columns = |start| Strided::row_major(&[2, 4]).unwrap().slice(1, start..start + 2).unwrap();
+    assert!(refusal(copy_within(&mut data, columns(0), columns(1))).contains("may share memory"));
+    assert!(refusal(copy_within(&mut data[..7], columns(0), columns(2))).contains("a buffer of 8"));
+    assert_eq!(data, [1, 2, 0, 0, 3, 4, 0, 0]);
+    copy_within(&mut data, columns(0).transpose().unwrap(), columns(2)).unwrap();
+    assert_eq!(data, [1, 2, 1, 3, 3, 4, 2, 4]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! The loop planner that fills, walks and copies share, on the host and on the device.
 
+use core::fmt;
+use core::mem::MaybeUninit;
+
 use super::Strided;
 use super::strided_layout::MAX_RANK;
 use crate::ensure;
@@ -19,6 +22,17 @@ pub struct Loop<const N: usize> {
 impl<const N: usize> Loop<N> {
     /// The loop that turns once.
     pub const ONCE: Self = Self { length: 1, strides: [1; N], axis: 0 };
+
+    #[inline(always)]
+    const fn along(operands: [&Strided; N], axis: usize) -> Self {
+        let (mut level, mut i) =
+            (Self { length: operands[0].lengths[axis], strides: [0; N], axis }, 0);
+        while i < N {
+            level.strides[i] = operands[i].strides[axis];
+            i += 1;
+        }
+        level
+    }
 
     /// Whether every operand moves by one element.
     #[inline]
@@ -70,6 +84,17 @@ pub enum LoopOrder {
     Axes,
 }
 
+impl LoopOrder {
+    #[inline(always)]
+    const fn sorts(self, lead: &Strided) -> bool {
+        match self {
+            Self::Memory => true,
+            Self::Logical => false,
+            Self::Axes => !lead.may_overlap(),
+        }
+    }
+}
+
 /// Nested loops that visit each coordinate of `N` layouts of the same lengths once.
 ///
 /// Dimensions of length 1 are dropped, the rest are ordered, and those that continue each other in
@@ -85,10 +110,11 @@ pub enum LoopOrder {
 /// assert_eq!(loops, [(8, [12544, 12544]), (196, [64, 1]), (64, [1, 196])]);
 /// # Ok::<(), tilewright::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct LoopPlan<const N: usize> {
-    // One more than the rank, for `split_elements`.
-    loops: [Loop<N>; MAX_RANK + 1],
+    // The first `depth` are initialised: clearing the rest would cost as much as a small copy.
+    // There is one more than the rank, for `split_elements`.
+    loops: [MaybeUninit<Loop<N>>; MAX_RANK + 1],
     depth: usize,
     offsets: [usize; N],
 }
@@ -111,85 +137,147 @@ impl<const N: usize> LoopPlan<N> {
     /// [`new`](Self::new), once the lengths are known to be the same.
     #[inline(always)]
     pub(crate) const fn of_same_lengths(operands: [&Strided; N], order: LoopOrder) -> Self {
-        let lead = operands[0];
-        let empty = Loop { length: 0, strides: [0; N], axis: 0 };
-        let mut plan = Self { loops: [empty; MAX_RANK + 1], depth: 0, offsets: [0; N] };
-        let mut i = 0;
-        while i < N {
-            plan.offsets[i] = operands[i].offset();
-            i += 1;
-        }
-        let sort = match order {
-            LoopOrder::Memory => true,
-            LoopOrder::Logical => false,
-            LoopOrder::Axes => !lead.may_overlap(),
-        };
-        let mut axis = 0;
+        let mut plan = Self::starting_at(offsets_of(operands));
+        let (lead, mut axis) = (operands[0], 0);
         while axis < lead.rank() && !lead.is_empty() {
-            if lead.lengths[axis] > 1 {
-                let mut new = Loop { length: lead.lengths[axis], strides: [0; N], axis };
-                let flip = matches!(order, LoopOrder::Memory) && lead.strides[axis] < 0;
-                let mut i = 0;
-                while i < N {
-                    new.strides[i] = operands[i].strides[axis];
-                    if flip {
-                        let last = new.strides[i] * (new.length - 1) as isize;
-                        plan.offsets[i] = plan.offsets[i].wrapping_add_signed(last);
-                        new.strides[i] = -new.strides[i];
-                    }
-                    i += 1;
-                }
-                let mut at = plan.depth;
-                while sort && at > 0 && plan.loops[at - 1].is_faster_than(&new) {
-                    plan.loops[at] = plan.loops[at - 1];
-                    at -= 1;
-                }
-                plan.loops[at] = new;
-                plan.depth += 1;
-            }
+            plan.add(
+                Loop::along(operands, axis),
+                order.sorts(lead),
+                matches!(order, LoopOrder::Memory),
+            );
             axis += 1;
         }
-        if plan.depth == 0 {
-            plan.loops[0] = Loop { length: lead.size(), ..Loop::ONCE };
-            plan.depth = 1;
-        } else if !matches!(order, LoopOrder::Axes) {
-            plan.merge();
-        }
+        plan.finish(lead.size(), !matches!(order, LoopOrder::Axes));
         plan
+    }
+
+    /// Plans `loops` of nonzero lengths again, in [`LoopOrder::Memory`].
+    #[cfg(feature = "std")]
+    pub(crate) fn of_loops(loops: impl Iterator<Item = Loop<N>>, offsets: [usize; N]) -> Self {
+        let mut plan = Self::starting_at(offsets);
+        loops.for_each(|level| plan.add(level, true, true));
+        plan.finish(1, true);
+        plan
+    }
+
+    /// The first offsets and the two loops of a plan that is plain to see: small views cannot pay
+    /// for more. The operands have the same lengths.
+    #[inline(always)]
+    pub(crate) fn of_plain(
+        operands: [&Strided; N],
+        order: LoopOrder,
+    ) -> Option<([usize; N], [Loop<N>; 2])> {
+        let lead = operands[0];
+        let one_run = Loop { length: lead.size(), ..Loop::ONCE };
+        if N == 1 && order == LoopOrder::Memory && lead.is_dense() {
+            return Some(([lead.span().start; N], [Loop::ONCE, one_run]));
+        }
+        if order != LoopOrder::Axes && operands.iter().all(|operand| operand.is_row_major()) {
+            return Some((operands.map(|operand| operand.span().start), [Loop::ONCE, one_run]));
+        }
+        let [rows, columns] = [Loop::along(operands, 0), Loop::along(operands, 1)];
+        if lead.rank() != 2
+            || rows.length.min(columns.length) < 2
+            || order == LoopOrder::Memory && rows.strides[0].min(columns.strides[0]) < 0
+        {
+            return None;
+        }
+        let swap = order.sorts(lead) && rows.is_faster_than(&columns);
+        let (outer, inner) = if swap { (columns, rows) } else { (rows, columns) };
+        let merge = N > 1 && order != LoopOrder::Axes && outer.continues(&inner);
+        let loops = if merge {
+            [Loop::ONCE, Loop { length: lead.size(), ..inner }]
+        } else {
+            [outer, inner]
+        };
+        Some((offsets_of(operands), loops))
+    }
+
+    #[inline(always)]
+    const fn starting_at(offsets: [usize; N]) -> Self {
+        Self { loops: [MaybeUninit::uninit(); MAX_RANK + 1], depth: 0, offsets }
+    }
+
+    #[inline(always)]
+    const fn add(&mut self, mut level: Loop<N>, sort: bool, forwards: bool) {
+        if level.length == 1 {
+            return;
+        }
+        if forwards && level.strides[0] < 0 {
+            let mut i = 0;
+            while i < N {
+                let last = level.strides[i] * (level.length - 1) as isize;
+                self.offsets[i] = self.offsets[i].wrapping_add_signed(last);
+                level.strides[i] = -level.strides[i];
+                i += 1;
+            }
+        }
+        let mut at = self.depth;
+        self.push(level);
+        let loops = self.loops_mut();
+        while sort && at > 0 && loops[at - 1].is_faster_than(&level) {
+            loops[at] = loops[at - 1];
+            at -= 1;
+        }
+        loops[at] = level;
+    }
+
+    #[inline(always)]
+    const fn push(&mut self, level: Loop<N>) {
+        self.loops[self.depth].write(level);
+        self.depth += 1;
+    }
+
+    #[inline(always)]
+    const fn finish(&mut self, size: usize, merge: bool) {
+        if self.depth == 0 {
+            self.push(Loop { length: size, ..Loop::ONCE });
+        } else if merge {
+            self.merge();
+        }
     }
 
     #[inline(always)]
     const fn merge(&mut self) {
-        let (mut last, mut next) = (0, 1);
-        while next < self.depth {
-            let inner = self.loops[next];
-            if self.loops[last].continues(&inner) || self.loops[last].length == 1 {
-                self.loops[last] = Loop { length: self.loops[last].length * inner.length, ..inner };
-            } else if inner.length != 1 {
+        let (loops, mut last, mut next) = (self.loops_mut(), 0, 1);
+        while next < loops.len() {
+            if loops[last].continues(&loops[next]) || loops[last].length == 1 {
+                loops[last] =
+                    Loop { length: loops[last].length * loops[next].length, ..loops[next] };
+            } else if loops[next].length != 1 {
                 last += 1;
-                self.loops[last] = inner;
+                if last < next {
+                    loops[last] = loops[next];
+                }
             }
             next += 1;
         }
         self.depth = last + 1;
     }
 
+    #[inline(always)]
+    const fn loops_mut(&mut self) -> &mut [Loop<N>] {
+        // SAFETY: the first `depth` loops are initialised.
+        unsafe { core::slice::from_raw_parts_mut(self.loops.as_mut_ptr().cast(), self.depth) }
+    }
+
     /// The loops, from the outermost to the innermost.
     #[inline]
     pub const fn loops(&self) -> &[Loop<N>] {
-        self.loops.split_at(self.depth).0
+        // SAFETY: the first `depth` loops are initialised.
+        unsafe { core::slice::from_raw_parts(self.loops.as_ptr().cast(), self.depth) }
     }
 
     /// All loops but the innermost.
     #[inline]
     pub const fn outer(&self) -> &[Loop<N>] {
-        self.loops.split_at(self.depth - 1).0
+        self.loops().split_at(self.depth - 1).0
     }
 
     /// The innermost loop.
     #[inline]
     pub const fn inner(&self) -> Loop<N> {
-        self.loops[self.depth - 1]
+        self.loops()[self.depth - 1]
     }
 
     /// Each operand's offset at the first visit.
@@ -202,7 +290,7 @@ impl<const N: usize> LoopPlan<N> {
     pub const fn size(&self) -> usize {
         let (mut size, mut d) = (1, 0);
         while d < self.depth {
-            size *= self.loops[d].length;
+            size *= self.loops()[d].length;
             d += 1;
         }
         size
@@ -214,7 +302,7 @@ impl<const N: usize> LoopPlan<N> {
         let (mut best, mut least, mut d) = (self.depth - 1, usize::MAX, self.depth);
         while d > 0 {
             d -= 1;
-            let stride = self.loops[d].strides[operand].unsigned_abs();
+            let stride = self.loops()[d].strides[operand].unsigned_abs();
             if stride != 0 && stride < least {
                 (best, least) = (d, stride);
             }
@@ -232,10 +320,10 @@ impl<const N: usize> LoopPlan<N> {
         while i < N {
             let (mut end, mut d) = (self.offsets[i] + 1, 0);
             while d < self.depth {
-                let Loop { length, strides, .. } = self.loops[d];
+                let Loop { length, strides, .. } = self.loops()[d];
                 end +=
                     if strides[i] > 0 { strides[i] as usize * length.saturating_sub(1) } else { 0 };
-                plan.loops[d].strides[i] = strides[i].wrapping_mul(parts as isize);
+                plan.loops_mut()[d].strides[i] = strides[i].wrapping_mul(parts as isize);
                 d += 1;
             }
             plan.offsets[i] = self.offsets[i].wrapping_mul(parts);
@@ -252,12 +340,10 @@ impl<const N: usize> LoopPlan<N> {
         );
         // If every place is taken, an earlier split left a contiguous loop to extend.
         if plan.depth > MAX_RANK {
-            plan.loops[MAX_RANK].length *= parts;
-            plan.loops[MAX_RANK].strides = [1; N];
+            plan.loops_mut()[MAX_RANK].length *= parts;
+            plan.loops_mut()[MAX_RANK].strides = [1; N];
         } else {
-            plan.loops[plan.depth] =
-                Loop { length: parts, strides: [1; N], axis: self.inner().axis };
-            plan.depth += 1;
+            plan.push(Loop { length: parts, strides: [1; N], axis: self.inner().axis });
             plan.merge();
         }
         Ok(plan)
@@ -276,7 +362,7 @@ impl<const N: usize> LoopPlan<N> {
     ) -> usize {
         let first =
             address.wrapping_add((self.offsets[operand] as u64).wrapping_mul(element_size as u64));
-        if self.loops[along].strides[operand] != 1
+        if self.loops()[along].strides[operand] != 1
             || !element_size.is_power_of_two()
             || !first.is_multiple_of(element_size as u64)
             || max_bytes < element_size
@@ -284,12 +370,12 @@ impl<const N: usize> LoopPlan<N> {
             return 1;
         }
         let mut multiples = (first / element_size as u64) as usize
-            | self.loops[along].length
+            | self.loops()[along].length
             | 1 << (max_bytes / element_size).ilog2();
         let mut d = 0;
         while d < self.depth {
             if d != along {
-                multiples |= self.loops[d].strides[operand].unsigned_abs();
+                multiples |= self.loops()[d].strides[operand].unsigned_abs();
             }
             d += 1;
         }
@@ -311,6 +397,25 @@ impl<const N: usize> LoopPlan<N> {
         }
         1 << lengths.trailing_zeros()
     }
+}
+
+impl<const N: usize> fmt::Debug for LoopPlan<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoopPlan")
+            .field("loops", &self.loops())
+            .field("offsets", &self.offsets)
+            .finish()
+    }
+}
+
+#[inline(always)]
+const fn offsets_of<const N: usize>(operands: [&Strided; N]) -> [usize; N] {
+    let (mut offsets, mut i) = ([0; N], 0);
+    while i < N {
+        offsets[i] = operands[i].offset();
+        i += 1;
+    }
+    offsets
 }
 
 #[inline]

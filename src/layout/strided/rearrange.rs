@@ -190,20 +190,16 @@ impl Strided {
 
     #[inline]
     pub(crate) const fn diagonal_loop(&self) -> Loop<1> {
-        let (mut length, mut stride, mut d) = (1, 0_isize, 0);
-        while d < self.rank() {
-            if d == 0 || self.lengths[d] < length {
+        let (mut length, mut stride, mut d) = (self.size(), 0_isize, 0);
+        // Matrices are the usual case, and a constant bound unrolls.
+        while d < 2 || d < self.rank() {
+            if d < self.rank() && self.lengths[d] < length {
                 length = self.lengths[d];
             }
             stride = stride.wrapping_add(self.strides[d]);
             d += 1;
         }
         Loop { length, strides: [stride], axis: 0 }
-    }
-
-    /// The layout that gives each coordinate's row-major position.
-    pub const fn positions(&self) -> Self {
-        crate::error::expect(Self::row_major(self.lengths()))
     }
 
     /// The offset of `index` along `axis`. An empty layout has no elements to point at.

@@ -33,6 +33,7 @@ pub struct Strided {
     // What `checked` derives from the above, so that a loop over a small view starts at once.
     row_major: bool,
     may_overlap: bool,
+    dense: bool,
     size: usize,
     start: usize,
     end: usize,
@@ -50,6 +51,7 @@ impl Strided {
         rank: 0,
         row_major: true,
         may_overlap: false,
+        dense: true,
         size: 1,
         start: 0,
         end: 1,
@@ -126,6 +128,20 @@ impl Strided {
         layout.checked()
     }
 
+    /// The layout that gives each coordinate's row-major position.
+    #[inline]
+    pub const fn positions(&self) -> Self {
+        let (lengths, rank, size) = (self.lengths, self.rank, self.size);
+        let mut layout = Self { lengths, rank, size, end: size, ..Self::SCALAR };
+        let (mut stride, mut d) = (1, self.rank());
+        while d > 0 {
+            d -= 1;
+            layout.strides[d] = stride as isize;
+            stride *= if self.lengths[d] == 0 { 1 } else { self.lengths[d] };
+        }
+        layout
+    }
+
     /// A draft with zero strides, to be finished by [`checked`](Self::checked).
     #[inline]
     pub(super) const fn with_lengths(lengths: &[usize]) -> Result<Self, Error> {
@@ -167,6 +183,7 @@ impl Strided {
             (self.size, self.start, self.end) = (product as usize, low as usize, high as usize + 1);
         }
         self.may_overlap = !self.row_major && !self.strides_nest();
+        self.dense = !self.may_overlap && self.end - self.start == self.size;
         Ok(self)
     }
 
@@ -243,7 +260,7 @@ impl Strided {
     /// Whether each offset of the span is reached exactly once, in whatever order.
     #[inline]
     pub const fn is_dense(&self) -> bool {
-        !self.may_overlap && self.end - self.start == self.size
+        self.dense
     }
 
     /// False if no two coordinates share an offset. The test is conservative: it is also true of

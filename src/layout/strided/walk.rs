@@ -69,20 +69,42 @@ impl<const N: usize> LoopPlan<N> {
     }
 }
 
-/// Calls `run` with the first offsets and the innermost loop of each of its passes. The operands
-/// have the same lengths.
+/// Folds over the passes of the innermost loop: `run` gets the first offsets, and that loop, which
+/// may be empty. The operands have the same lengths.
 #[inline(always)]
-pub(crate) fn for_each_run<const N: usize>(
+pub(crate) fn fold_runs<const N: usize, A>(
     operands: [&Strided; N],
     order: LoopOrder,
-    mut run: impl FnMut([usize; N], Loop<N>),
-) {
+    mut all: A,
+    mut run: impl FnMut(A, [usize; N], Loop<N>) -> A,
+) -> A {
+    let Some((mut first, [outer, inner])) = LoopPlan::of_plain(operands, order) else {
+        return fold_planned_runs(operands, order, all, run);
+    };
+    for _ in 0..outer.length {
+        all = run(all, first, inner);
+        first = moved(first, outer.strides, 1);
+    }
+    all
+}
+
+/// Kept apart, so that a small view does not pay for its stack frame.
+#[inline(never)]
+fn fold_planned_runs<const N: usize, A>(
+    operands: [&Strided; N],
+    order: LoopOrder,
+    mut all: A,
+    mut run: impl FnMut(A, [usize; N], Loop<N>) -> A,
+) -> A {
     let plan = LoopPlan::of_same_lengths(operands, order);
-    let inner = plan.inner();
-    plan.for_each_run(
-        #[inline(always)]
-        |offsets| run(offsets, inner),
-    );
+    let (outer, inner, mut first) = (plan.outer(), plan.inner(), plan.offsets());
+    let mut counters = [0; MAX_RANK];
+    loop {
+        all = run(all, first, inner);
+        if !advance(outer, &mut counters[..outer.len()], &mut first) {
+            return all;
+        }
+    }
 }
 
 /// Calls `body` with the operands' offsets at each coordinate. They have the same lengths.
@@ -92,11 +114,12 @@ pub(crate) fn for_each_offset<const N: usize>(
     order: LoopOrder,
     mut body: impl FnMut([usize; N]),
 ) {
-    for_each_run(
+    fold_runs(
         operands,
         order,
+        (),
         #[inline(always)]
-        |first, inner| run_loop(first, inner, &mut body),
+        move |(), first, inner| run_loop(first, inner, &mut body),
     );
 }
 
@@ -107,33 +130,75 @@ pub(crate) fn run_loop<const N: usize>(
     level: Loop<N>,
     body: &mut impl FnMut([usize; N]),
 ) {
-    if level.is_contiguous() {
-        (0..level.length).for_each(|i| body(moved(first, [1; N], i as isize)));
-    } else {
-        (0..level.length).for_each(|i| body(moved(first, level.strides, i as isize)));
+    fold_loop(first, level, (), |(), offsets| body(offsets));
+}
+
+/// Below this length, a loop ends before a vector loop has started.
+pub(crate) const SHORT: usize = 8;
+
+/// Folds over `0..length`, where that is below [`SHORT`]. The constant bound gets it unrolled.
+#[inline(always)]
+pub(crate) fn fold_short<A>(length: usize, mut all: A, mut body: impl FnMut(A, usize) -> A) -> A {
+    for i in 0..SHORT - 1 {
+        if i == length {
+            break;
+        }
+        all = body(all, i);
     }
+    all
+}
+
+/// Folds over one loop from `first`.
+#[inline(always)]
+pub(crate) fn fold_loop<const N: usize, A>(
+    first: [usize; N],
+    level: Loop<N>,
+    mut all: A,
+    mut body: impl FnMut(A, [usize; N]) -> A,
+) -> A {
+    if level.length < SHORT {
+        return fold_short(level.length, all, |all, i| {
+            body(all, moved(first, level.strides, i as isize))
+        });
+    }
+    if level.is_contiguous() {
+        for i in 0..level.length {
+            all = body(all, moved(first, [1; N], i as isize));
+        }
+    } else {
+        for i in 0..level.length {
+            all = body(all, moved(first, level.strides, i as isize));
+        }
+    }
+    all
 }
 
 /// Calls `row` with the coordinate and the offset at the start of each pass of the innermost loop,
 /// and that loop. It may change the coordinate along that loop's axis.
 #[inline(always)]
 pub(crate) fn for_each_row(layout: &Strided, mut row: impl FnMut(&mut [usize], usize, Loop<1>)) {
-    if layout.is_empty() {
+    // For a matrix, the rank and the axis become constants in the body.
+    if let Some((first, [outer, inner])) = LoopPlan::of_plain([layout], LoopOrder::Axes) {
+        let start = |turn: usize| moved(first, outer.strides, turn as isize)[0];
+        if inner.axis == 1 {
+            for turn in 0..outer.length {
+                row(&mut [turn, 0], start(turn), Loop { axis: 1, ..inner });
+            }
+        } else {
+            for turn in 0..outer.length {
+                row(&mut [0, turn], start(turn), Loop { axis: 0, ..inner });
+            }
+        }
         return;
     }
     let plan = LoopPlan::of_same_lengths([layout], LoopOrder::Axes);
-    let mut coordinate = [0; MAX_RANK];
-    walk(
-        plan.outer(),
-        plan.offsets(),
-        #[inline(always)]
-        |[offset], counters| {
-            for (level, counter) in plan.outer().iter().zip(counters) {
-                coordinate[level.axis] = *counter;
-            }
-            row(&mut coordinate[..layout.rank()], offset, plan.inner());
-        },
-    );
+    let (mut coordinate, mut counters, mut first) = ([0; MAX_RANK], [0; MAX_RANK], plan.offsets());
+    let (outer, mut more) = (plan.outer(), !layout.is_empty());
+    while more {
+        outer.iter().zip(&counters).for_each(|(level, counter)| coordinate[level.axis] = *counter);
+        row(&mut coordinate[..layout.rank()], first[0], plan.inner());
+        more = advance(outer, &mut counters[..outer.len()], &mut first);
+    }
 }
 
 /// The offsets of a layout in row-major order.
@@ -183,13 +248,10 @@ impl Iterator for Cursor {
     fn fold<A, F: FnMut(A, usize) -> A>(mut self, mut all: A, mut f: F) -> A {
         let inner = self.plan.inner();
         while self.left > 0 {
-            let (run, [start]) = (self.index_in_run..inner.length, self.run_start);
-            self.left -= run.len();
-            all = if inner.is_contiguous() {
-                run.fold(all, |all, i| f(all, start + i))
-            } else {
-                run.fold(all, |all, i| f(all, moved([start], inner.strides, i as isize)[0]))
-            };
+            let first = moved(self.run_start, inner.strides, self.index_in_run as isize);
+            let rest = Loop { length: inner.length - self.index_in_run, ..inner };
+            self.left -= rest.length;
+            all = fold_loop(first, rest, all, |all, [offset]| f(all, offset));
             self.next_run();
         }
         all

@@ -1,0 +1,184 @@
+//! A copy with its element types erased, and the choice of how to run it.
+
+use super::ahead::Ahead;
+use super::mover::{self, Mover};
+use crate::element::{Plain, Scalar};
+use crate::layout::{LoopOrder, LoopPlan, Strided, Swizzle};
+
+/// What depends on the element types. All else is compiled once, in this crate.
+#[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only the vector code asks it all"))]
+pub(super) struct Conversion {
+    /// The bytes in an element of each side.
+    pub sizes: [usize; 2],
+    /// Whether bytes pass through unchanged.
+    pub keeps_bits: bool,
+    /// From the source's type to the destination's.
+    pub convert: Mover,
+    /// From the destination's type to itself.
+    pub keep: Mover,
+}
+
+impl Conversion {
+    pub const fn keep<T: Plain>() -> Self {
+        Self {
+            sizes: [size_of::<T>(); 2],
+            keeps_bits: true,
+            convert: mover::keep::<T>,
+            keep: mover::keep::<T>,
+        }
+    }
+
+    pub const fn cast<S: Scalar, D: Scalar>() -> Self {
+        if S::KIND as u8 == D::KIND as u8 {
+            return Self::keep::<D>();
+        }
+        let sizes = [size_of::<D>(), size_of::<S>()];
+        Self { sizes, keeps_bits: false, convert: mover::cast::<S, D>, ..Self::keep::<D>() }
+    }
+}
+
+/// The two buffers of a copy, or of one of its stages.
+pub(super) struct Ends<'a> {
+    pub dst: *mut u8,
+    pub src: *const u8,
+    pub swizzles: [Swizzle; 2],
+    /// To write past the caches, what to fetch meanwhile.
+    pub stream: Option<&'a Ahead<'a>>,
+}
+
+impl Ends<'_> {
+    #[inline]
+    pub fn is_swizzled(&self) -> bool {
+        !(self.swizzles[0].is_none() && self.swizzles[1].is_none())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Job {
+    pub dst: *mut u8,
+    pub src: *const u8,
+    pub swizzles: [Swizzle; 2],
+    pub conversion: &'static Conversion,
+    /// Whether the destination is too large to be worth caching.
+    pub stream: bool,
+}
+
+// SAFETY: the elements are `Plain`, and threads share a job only to write different elements.
+unsafe impl Sync for Job {}
+
+impl Job {
+    /// From here, the two sides outgrow a core's share of the last cache.
+    const STREAM_BYTES: usize = 8 << 20;
+
+    #[inline]
+    pub fn new(dst: *mut u8, src: *const u8, conversion: &'static Conversion) -> Self {
+        Self { dst, src, swizzles: [Swizzle::NONE; 2], conversion, stream: false }
+    }
+
+    pub fn swizzled(self, swizzles: [Swizzle; 2]) -> Self {
+        Self { swizzles, ..self }
+    }
+
+    /// # Safety
+    /// The layouts have the same lengths, the buffers hold the conversion's types at their swizzled
+    /// offsets, and each of the destination's is reached once and by nothing else.
+    pub unsafe fn run(&mut self, dst: &Strided, src: &Strided) {
+        let bytes = dst.size() * self.conversion.sizes[0];
+        if bytes == 0 {
+            return;
+        }
+        self.stream = bytes >= Self::STREAM_BYTES;
+        let plan = LoopPlan::of_same_lengths([dst, src], LoopOrder::Memory);
+        // SAFETY: the caller's promise.
+        unsafe {
+            #[cfg(feature = "rayon")]
+            if let tasks @ 2.. = super::threads::tasks(bytes) {
+                return super::threads::run(self, &plan, tasks);
+            }
+            self.run_here(&plan, bytes);
+        }
+    }
+
+    /// # Safety
+    /// As [`run`](Self::run).
+    #[inline]
+    pub unsafe fn run_here(&self, plan: &LoopPlan<2>, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            #[cfg(feature = "std")]
+            let done = self.run_with_vectors(fearless_simd::Level::new(), plan, bytes);
+            #[cfg(not(feature = "std"))]
+            let done = bytes == 0;
+            if !done {
+                let nothing = self.stream.then(Ahead::default);
+                let ends = Ends {
+                    dst: self.dst,
+                    src: self.src,
+                    swizzles: self.swizzles,
+                    stream: nothing.as_ref(),
+                };
+                (self.conversion.convert)(&ends, plan.offsets(), plan.loops());
+            }
+        }
+        if self.stream {
+            super::rows::finish_streaming();
+        }
+    }
+}
+
+#[cfg(feature = "std")]
+impl Job {
+    /// Up to here, both sides stay in the first two caches however they are walked.
+    const CACHED_BYTES: usize = 128 << 10;
+    /// Below this many elements, a plain loop ends before tiles are planned.
+    const LEAST_TILED: usize = 4096;
+    /// Memory gives its full speed to runs of this many bytes.
+    const LONG_RUN: usize = 2048;
+
+    /// Returns false, having done nothing, where the plan is best run as it stands.
+    ///
+    /// # Safety
+    /// As [`run`](Self::run).
+    #[inline]
+    pub unsafe fn run_with_vectors(
+        &self,
+        level: fearless_simd::Level,
+        plan: &LoopPlan<2>,
+        bytes: usize,
+    ) -> bool {
+        let (size, inner) = (self.conversion.sizes[0], plan.inner());
+        let cached = bytes <= Self::CACHED_BYTES;
+        let direct = cached && self.is_plain(0) && self.is_plain(1);
+        // SAFETY: the caller's promise.
+        if direct && unsafe { super::transpose::directly(level, self, plan) } {
+            return true;
+        }
+        if bytes < Self::LEAST_TILED * size {
+            return false;
+        }
+        let least_run = if self.stream {
+            Self::LONG_RUN
+        } else if cached {
+            16
+        } else {
+            super::ahead::LINE
+        };
+        let rows_are_runs = inner.strides[1] == 0 || plan.fastest_loop(1) == plan.outer().len();
+        let long = if inner.is_contiguous() { least_run } else { least_run.max(256) };
+        let same_order =
+            plan.loops().is_sorted_by(|a, b| a.strides[1] >= b.strides[1] && b.strides[1] > 0);
+        let row = inner.length * size;
+        if rows_are_runs && row >= long || same_order && row >= 16 || size >= least_run {
+            return false;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { super::tiled::run(level, self, plan) };
+        true
+    }
+
+    /// Whether vectors can move this side's bytes as they lie in memory.
+    #[inline]
+    pub fn is_plain(&self, side: usize) -> bool {
+        self.swizzles[side].is_none() && (side == 0 || self.conversion.keeps_bits)
+    }
+}

@@ -1,0 +1,164 @@
+//! Runs a copy's plan as it stands: the only code that is compiled for each element type.
+
+use super::job::Ends;
+use super::rows;
+use crate::element::{Plain, Scalar};
+use crate::layout::Loop;
+use crate::layout::strided_detail::{SHORT, fold_short, moved, walk};
+use crate::tensor::simd::vectorized;
+
+/// Runs nested loops from the given offsets.
+///
+/// # Safety
+/// There is a loop and none is empty. The buffers hold the element types at the swizzled offsets,
+/// and nothing else touches those that are written.
+pub(super) type Mover = unsafe fn(&Ends, [usize; 2], &[Loop<2>]);
+
+/// The loops of a copy, with the innermost two set apart.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    first: [usize; 2],
+    rest: &'a [Loop<2>],
+    pub outer: Loop<2>,
+    pub inner: Loop<2>,
+}
+
+impl<'a> Rows<'a> {
+    #[inline(always)]
+    fn new(first: [usize; 2], loops: &'a [Loop<2>]) -> Self {
+        let (rest, outer, inner) = match *loops {
+            [ref rest @ .., outer, inner] => (rest, outer, inner),
+            _ => (&[][..], Loop::ONCE, loops[0]),
+        };
+        let swap = inner.length < SHORT && outer.length >= SHORT && !inner.is_contiguous();
+        let (outer, inner) = if swap { (inner, outer) } else { (outer, inner) };
+        Self { first, rest, outer, inner }
+    }
+
+    /// Calls `row` with the offsets at the start of each pass of the innermost loop.
+    #[inline(always)]
+    pub fn for_each(self, mut row: impl FnMut([usize; 2])) {
+        let outer = self.outer;
+        walk(
+            self.rest,
+            self.first,
+            #[inline(always)]
+            |mut at, _| {
+                for _ in 0..outer.length {
+                    row(at);
+                    at = moved(at, outer.strides, 1);
+                }
+            },
+        );
+    }
+}
+
+pub(super) unsafe fn keep<T: Plain>(ends: &Ends, first: [usize; 2], loops: &[Loop<2>]) {
+    let rows = Rows::new(first, loops);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if ends.is_swizzled() {
+            swizzled(ends, &rows, |x: T| x);
+        } else if rows.inner.is_contiguous() {
+            rows::copy(ends, &rows, size_of::<T>());
+        } else {
+            strided(ends, rows, |x: T| x);
+        }
+    }
+}
+
+pub(super) unsafe fn cast<S: Scalar, D: Scalar>(ends: &Ends, first: [usize; 2], loops: &[Loop<2>]) {
+    let (rows, dst, src) = (Rows::new(first, loops), ends.dst.cast::<D>(), ends.src.cast::<S>());
+    let length = rows.inner.length;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if ends.is_swizzled() {
+            swizzled(ends, &rows, S::cast::<D>);
+        } else if rows.inner.is_contiguous() && length >= SHORT {
+            vectorized(
+                length * rows.outer.length,
+                #[inline(always)]
+                move || {
+                    rows.for_each(
+                        #[inline(always)]
+                        |[to, from]| row(dst.add(to), src.add(from), length, [1, 1], S::cast),
+                    );
+                },
+            );
+        } else {
+            strided(ends, rows, S::cast::<D>);
+        }
+    }
+}
+
+/// # Safety
+/// `length` elements lie at these strides from each pointer.
+#[inline(always)]
+unsafe fn row<S: Copy, D>(
+    dst: *mut D,
+    src: *const S,
+    length: usize,
+    strides: [isize; 2],
+    convert: impl Fn(S) -> D,
+) {
+    for i in 0..length as isize {
+        // SAFETY: the caller's promise.
+        unsafe { dst.offset(i * strides[0]).write(convert(*src.offset(i * strides[1]))) };
+    }
+}
+
+/// Makes constants of the strides that vectorise, and of the bound of a short row.
+#[inline(always)]
+unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S) -> D + Copy) {
+    let (dst, src, Loop { length, strides, .. }) =
+        (ends.dst.cast::<D>(), ends.src.cast::<S>(), rows.inner);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match strides {
+            _ if length < SHORT => rows.for_each(|first| {
+                fold_short(length, first, |[to, from], _| {
+                    dst.add(to).write(convert(*src.add(from)));
+                    moved([to, from], strides, 1)
+                });
+            }),
+            [1, 0] => rows.for_each(|[to, from]| {
+                row(dst.add(to), &convert(*src.add(from)), length, [1, 0], |x| x)
+            }),
+            [1, -1] => rows
+                .for_each(|[to, from]| row(dst.add(to), src.add(from), length, [1, -1], convert)),
+            _ => rows
+                .for_each(|[to, from]| row(dst.add(to), src.add(from), length, strides, convert)),
+        }
+    }
+}
+
+/// Copies each row in the pieces that both swizzles leave whole.
+#[inline(never)]
+unsafe fn swizzled<S: Copy, D>(ends: &Ends, rows: &Rows, convert: impl Fn(S) -> D) {
+    let (dst, src, swizzles, inner) =
+        (ends.dst.cast::<D>(), ends.src.cast::<S>(), ends.swizzles, rows.inner);
+    let wholes = swizzles.map(|s| if s.is_none() { usize::MAX } else { (1 << s.base()) - 1 });
+    // The hardware's swizzles all move 16 bytes as one.
+    let usual = 16_usize.div_ceil(size_of::<D>().max(1));
+    rows.for_each(|mut at| {
+        let mut left = inner.length;
+        while left > 0 {
+            let further = if inner.is_contiguous() {
+                (!at[0] & wholes[0]).min(!at[1] & wholes[1])
+            } else {
+                0
+            };
+            let length = further.min(left - 1) + 1;
+            let [to, from] = [0, 1].map(|side| swizzles[side].apply(at[side] as i64) as usize);
+            // SAFETY: the caller's promise; within a piece, swizzled offsets are consecutive.
+            unsafe {
+                if length == usual {
+                    row(dst.add(to), src.add(from), usual, [1, 1], &convert);
+                } else {
+                    row(dst.add(to), src.add(from), length, [1, 1], &convert);
+                }
+            }
+            (at, left) = (moved(at, inner.strides, length as isize), left - length);
+        }
+    });
+}

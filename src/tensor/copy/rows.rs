@@ -1,0 +1,103 @@
+//! Copies of contiguous rows of bytes.
+
+use core::ptr::copy_nonoverlapping;
+
+use super::job::Ends;
+use super::mover::Rows;
+
+/// Copies contiguous rows of elements of `size` bytes. If the ends stream, the thread must call
+/// [`finish_streaming`] before anything else touches what it wrote.
+///
+/// # Safety
+/// As for a [`Mover`](super::mover::Mover), without a swizzle.
+pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
+    let (dst, src, bytes) = (ends.dst, ends.src, rows.inner.length * size);
+    macro_rules! each_row {
+        ($copy:expr) => {
+            // SAFETY: the caller's promise.
+            rows.for_each(|[to, from]| unsafe {
+                $copy(src.add(from * size), dst.add(to * size), bytes)
+            })
+        };
+    }
+    match bytes {
+        ..=2 => each_row!(in_pieces::<1>),
+        3..=4 => each_row!(in_pieces::<2>),
+        5..=8 => each_row!(in_pieces::<4>),
+        9..16 => each_row!(in_pieces::<8>),
+        16 => each_row!(|src, dst, _| copy_nonoverlapping(src, dst, 16)),
+        17..=32 => each_row!(in_pieces::<16>),
+        33..=64 => each_row!(in_pieces::<32>),
+        65..=128 => each_row!(in_pieces::<64>),
+        #[cfg(target_arch = "x86_64")]
+        256.. if let Some(ahead) = ends.stream => {
+            each_row!(|src, dst, bytes| streamed(
+                src,
+                dst,
+                bytes,
+                rows.outer.strides[0].wrapping_mul(size as isize),
+                ahead
+            ))
+        }
+        _ => each_row!(copy_nonoverlapping),
+    }
+}
+
+/// Copies from `PIECE` to twice `PIECE` bytes as two pieces that may overlap.
+#[inline(always)]
+unsafe fn in_pieces<const PIECE: usize>(src: *const u8, dst: *mut u8, bytes: usize) {
+    // SAFETY: both pieces lie in the row.
+    unsafe {
+        copy_nonoverlapping(src, dst, PIECE);
+        copy_nonoverlapping(src.add(bytes - PIECE), dst.add(bytes - PIECE), PIECE);
+    }
+}
+
+/// Writes whole lines past the caches, which saves reading them first.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn streamed(
+    src: *const u8,
+    dst: *mut u8,
+    bytes: usize,
+    pitch: isize,
+    ahead: &super::ahead::Ahead,
+) {
+    use super::ahead::{LINE, prefetch};
+    const BURST: usize = 8 * LINE;
+    use core::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+    // A row's partial lines are read before they are written, which would hold up all later stores.
+    let later = dst.wrapping_offset(pitch.wrapping_mul(8));
+    for edge in [later, later.wrapping_add(bytes)] {
+        if !edge.addr().is_multiple_of(LINE) {
+            prefetch(edge);
+        }
+    }
+    let head = dst.addr().wrapping_neg() % LINE;
+    let end = bytes - (bytes - head) % LINE;
+    // SAFETY: all three parts lie in the row, and the middle one is aligned.
+    unsafe {
+        copy_nonoverlapping(src, dst, head);
+        for line in (head..end).step_by(LINE) {
+            if (line - head).is_multiple_of(BURST) {
+                ahead.keep_pace(BURST.min(end - line));
+            }
+            for at in [0, 16, 32, 48] {
+                _mm_stream_si128(
+                    dst.add(line + at).cast(),
+                    _mm_loadu_si128(src.add(line + at).cast()),
+                );
+            }
+        }
+        copy_nonoverlapping(src.add(end), dst.add(end), bytes - end);
+    }
+}
+
+/// Orders this thread's streamed writes before its later ones.
+pub(super) fn finish_streaming() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64.
+    unsafe {
+        core::arch::x86_64::_mm_sfence();
+    }
+}

@@ -1,0 +1,185 @@
+//! Any permutation of a tile, by byte shuffles.
+//!
+//! Each vector of the destination is merged from a few windows of the source. Every vector has the
+//! same pattern, so one set of indices and masks serves the whole tile. This is quick where few
+//! windows are needed: short inner dimensions and wide elements, which a transpose cannot take.
+
+use core::slice;
+
+use fearless_simd::*;
+
+use super::ahead::{Ahead, LINE};
+use super::permutation::repeat;
+use super::transpose::{load, starts};
+use crate::layout::Loop;
+
+/// The widest vector, and the slack that a scratch buffer needs at its end.
+pub(super) const WIDEST: usize = 64;
+const NARROW: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Window {
+    /// Where it starts, from the source of the vector's first byte.
+    start: isize,
+    /// Which of its bytes are used, and which of the vector's they become.
+    reads: u64,
+    writes: u64,
+}
+
+pub(super) struct Shuffle {
+    /// The bytes in a vector, and how many of them are used.
+    width: usize,
+    used: usize,
+    windows: Vec<Window>,
+    /// For each byte of a vector, its place in its window.
+    indices: [u8; WIDEST],
+    /// The loops around a vector, and the one that is cut into vectors.
+    outer: Vec<Loop<2>>,
+    cut: Loop<2>,
+    turns_in_vector: usize,
+    /// Each vector's offset on each side, in rising order of the destination's.
+    vectors: [Vec<isize>; 2],
+}
+
+/// Runs `$vector` for each vector, with the usual numbers of windows made constants.
+macro_rules! for_each_vector {
+    ($shuffle:ident, $windows:ident, $ahead:ident, |$to:ident, $from:ident| $vector:block) => {{
+        macro_rules! with {
+                                    ($some:expr) => {{
+                                        let ($windows, [to, from]) = ($some, &$shuffle.vectors);
+                                        let burst = 512 / $shuffle.width;
+                                        for (to, from) in to.chunks(burst).zip(from.chunks(burst)) {
+                                            $ahead.keep_pace(burst * $shuffle.used);
+                                            for (&$to, &$from) in to.iter().zip(from) $vector
+                                        }
+                                    }};
+                                }
+        match $windows[..] {
+            [a] => with!([a]),
+            [a, b] => with!([a, b]),
+            [a, b, c] => with!([a, b, c]),
+            [a, b, c, d] => with!([a, b, c, d]),
+            _ => with!(&$windows[..]),
+        }
+    }};
+}
+
+impl Shuffle {
+    /// `loops` are in bytes, in the destination's order, and end in a contiguous one.
+    pub fn new(level: Level, loops: &[Loop<2>]) -> Self {
+        let width = match level {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => WIDEST,
+            _ => NARROW,
+        };
+        let (mut outer, mut sources) = (loops.to_vec(), Vec::with_capacity(width));
+        let (mut cut, mut turns_in_vector) = (Loop::ONCE, 1);
+        sources.push(0);
+        while turns_in_vector == cut.length
+            && let Some(next) = outer.pop_if(|next| next.strides[0] == sources.len() as isize)
+        {
+            (cut, turns_in_vector) = (next, next.length.min(width / sources.len()));
+            repeat(&mut sources, turns_in_vector, next.strides[1]);
+        }
+        let (mut windows, mut indices) = (Vec::new(), [0; WIDEST]);
+        let mut left = u64::MAX >> (64 - sources.len());
+        while left != 0 {
+            let unplaced =
+                || sources.iter().enumerate().filter(move |(byte, _)| left >> byte & 1 == 1);
+            let start = unplaced().map(|(_, source)| *source).min().expect("a byte is left");
+            let mut window = Window { start, reads: 0, writes: 0 };
+            for (byte, source) in unplaced().filter(|(_, source)| **source - start < width as isize)
+            {
+                indices[byte] = (source - start) as u8;
+                window.reads |= 1 << indices[byte];
+                window.writes |= 1 << byte;
+            }
+            left &= !window.writes;
+            windows.push(window);
+        }
+        let (used, vectors) = (sources.len(), Default::default());
+        Self { width, used, windows, indices, outer, cut, turns_in_vector, vectors }
+    }
+
+    /// How many loads make one cache line.
+    pub fn loads(&self) -> usize {
+        self.windows.len() * LINE / self.width
+    }
+
+    /// Whether masks keep it to the tile's own bytes.
+    pub fn is_exact(&self) -> bool {
+        self.width == WIDEST
+    }
+
+    /// Readies it to [`run`](Self::run).
+    pub fn list_vectors(&mut self) {
+        let cuts = starts(self.cut.length, self.turns_in_vector);
+        let count = self.outer.iter().fold(cuts.len(), |count, level| count * level.length);
+        for (side, offsets) in self.vectors.iter_mut().enumerate() {
+            offsets.reserve(count);
+            offsets.extend(cuts.clone().map(|turn| turn as isize * self.cut.strides[side]));
+            self.outer
+                .iter()
+                .rev()
+                .for_each(|level| repeat(offsets, level.length, level.strides[side]));
+        }
+    }
+
+    /// # Safety
+    /// `level` is the one that it was made for, and the loops stay within each side. Unless it is
+    /// exact, both sides are wholly initialised and end in slack.
+    pub unsafe fn run(&self, level: Level, dst: *mut u8, src: *const u8, ahead: &Ahead) {
+        #[cfg(target_arch = "x86_64")]
+        if self.is_exact() {
+            // SAFETY: the caller's promise; that level has these instructions.
+            return unsafe { self.merge_masked(dst, src, ahead) };
+        }
+        // SAFETY: the caller's promise.
+        dispatch!(level, simd => unsafe { self.merge(simd, dst, src, ahead) });
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512bw,avx512vbmi")]
+    unsafe fn merge_masked(&self, dst: *mut u8, src: *const u8, ahead: &Ahead) {
+        use core::arch::x86_64::*;
+        // SAFETY: the array holds a vector.
+        let indices = unsafe { _mm512_loadu_si512(self.indices.as_ptr().cast()) };
+        let (windows, used) = (&self.windows, u64::MAX >> (64 - self.used));
+        for_each_vector!(self, windows, ahead, |to, from| {
+            let mut vector = _mm512_setzero_si512();
+            for window in windows.iter() {
+                // SAFETY: the mask keeps to the tile's bytes.
+                let loaded = unsafe {
+                    _mm512_maskz_loadu_epi8(window.reads, src.offset(from + window.start).cast())
+                };
+                vector = _mm512_mask_permutexvar_epi8(vector, window.writes, indices, loaded);
+            }
+            // SAFETY: the mask keeps to the tile's bytes.
+            unsafe { _mm512_mask_storeu_epi8(dst.offset(to).cast(), used, vector) };
+        });
+    }
+
+    /// A vector's unused bytes land where a later vector goes, or in padding.
+    #[inline(always)]
+    unsafe fn merge<S: Simd>(&self, simd: S, dst: *mut u8, src: *const u8, ahead: &Ahead) {
+        // An index with its top bit set gives zero.
+        let index = |window: &Window, byte: usize| {
+            if window.writes >> byte & 1 == 1 { self.indices[byte] } else { 0x80 }
+        };
+        let windows = self
+            .windows
+            .iter()
+            .map(|window| (window.start, u8x16::from_fn(simd, |byte| index(window, byte))));
+        let windows: Vec<_> = windows.collect();
+        for_each_vector!(self, windows, ahead, |to, from| {
+            let mut vector = u8x16::splat(simd, 0);
+            for (start, indices) in windows.iter() {
+                // SAFETY: a window starts at an element, and ends in the slack at the latest.
+                let loaded: u8x16<S> = unsafe { load(simd, src.offset(from + start)) };
+                vector |= loaded.swizzle_dyn_precise(*indices);
+            }
+            // SAFETY: as for a window.
+            vector.store_slice(unsafe { slice::from_raw_parts_mut(dst.offset(to), NARROW) });
+        });
+    }
+}

@@ -1,0 +1,79 @@
+//! The paths that the public API takes only on other processors, or on far larger tensors.
+
+use fearless_simd::Level;
+use rand::prelude::*;
+
+use super::job::{Conversion, Job};
+use crate::element::Plain;
+use crate::layout::{LoopOrder, LoopPlan, Strided};
+use crate::tensor::{Guarded, View, ViewMut};
+
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(best.as_avx2().map(Level::Avx2));
+    levels
+}
+
+/// Returns how many times the vector code took the copy.
+fn check<T: Plain>(to: Strided, from: Strided) -> usize {
+    let mut input = vec![T::from_repeated_byte(0); from.span().end];
+    // SAFETY: plain data is valid with any bytes.
+    let bytes =
+        unsafe { core::slice::from_raw_parts_mut(input.as_mut_ptr().cast(), size_of_val(&*input)) };
+    ViewMut::<u8>::from(bytes).fill_uniform(1, 0.0, 255.0).unwrap();
+    let plan = LoopPlan::new([&to, &from], LoopOrder::Memory).unwrap();
+    let mut taken = 0;
+    for (level, stream) in levels().into_iter().flat_map(|level| [(level, false), (level, true)]) {
+        let mut output = Guarded::<T>::output(to.span().end);
+        let job = Job::new(
+            output.as_mut_ptr().cast(),
+            input.as_ptr().cast(),
+            const { &Conversion::keep::<T>() },
+        );
+        // SAFETY: each buffer holds its layout, and the destination's does not overlap.
+        if unsafe {
+            Job { stream, ..job }.run_with_vectors(level, &plan, to.size() * size_of::<T>())
+        } {
+            super::rows::finish_streaming();
+            let result =
+                output.view(to).unwrap().check_identical(&View::new(&input, from).unwrap());
+            assert_eq!(result.and(output.check_outside(&to)), Ok(()), "{level:?} {from} to {to}");
+            taken += 1;
+        }
+    }
+    taken
+}
+
+#[test]
+fn every_instruction_set_copies_alike_with_and_without_streaming() {
+    let rng = &mut SmallRng::seed_from_u64(8);
+    let mut taken = 0;
+    for _ in 0..100 {
+        let mut lengths = vec![];
+        while lengths.iter().product::<usize>() < 5000 {
+            let most = 30_000 / lengths.iter().product::<usize>();
+            lengths.push(most.min(*[2, 3, 4, 5, 7, 16, 37, 64, 300].choose(rng).unwrap()));
+        }
+        let [to, from] = [0, 1].map(|_| {
+            let mut axes: Vec<_> = (0..lengths.len()).collect();
+            axes.shuffle(rng);
+            // One dimension is cut from a longer one, and one may run backwards.
+            let [cut, reversed] = [0, 1].map(|_| rng.random_range(0..axes.len()));
+            let extra = rng.random_range(0..2);
+            let stored: Vec<_> =
+                axes.iter().map(|&d| lengths[d] + extra * usize::from(d == cut)).collect();
+            let inverse: Vec<_> =
+                (0..axes.len()).map(|d| axes.iter().position(|&axis| axis == d).unwrap()).collect();
+            let layout = Strided::row_major(&stored).unwrap().permute(&inverse).unwrap();
+            let layout = layout.slice(cut, extra..lengths[cut] + extra).unwrap();
+            if rng.random_bool(0.3) { layout.reverse(reversed).unwrap() } else { layout }
+        });
+        taken += [check::<u8>, check::<u16>, check::<[u8; 3]>, check::<u32>, check::<u64>]
+            .iter()
+            .map(|check| check(to, from))
+            .sum::<usize>();
+    }
+    assert!(taken > 1500, "only {taken} copies reached the vector code");
+}
