@@ -171,6 +171,9 @@ fn operands() {
     );
     refused(matmul(&[2, 7], &[7, 1], &[2, 1]), |all| all, "A: [2,7]:[7,1] needs a buffer of 14");
     refused(matmul(&[3, 3], &[3, 3], &[3, 3]), |all| all, "D: [3,3]:[3,1] needs a buffer of 9");
+    let endless = Strided::new(&[1, 1 << 40], &[0, 0], 0).unwrap();
+    let dot = Product::einsum("ij,ij->i", endless, endless, packed(&[1]));
+    refused(dot, |all| all, "1099511627776 terms in each sum");
     let grouped = Product::grouped(packed(&[2, 3]), packed(&[2, 3, 2]), packed(&[2, 2]));
     refused(grouped.clone(), |all| all, "needs the operand `group_rows`");
     refused(grouped, |all| all.group_rows(&[2]), "B has 2 groups, but `group_rows` has 1 counts");

@@ -86,6 +86,8 @@ fn run<A: Scalar, B: Scalar, D: Scalar>(
     operands: Operands<'_, A, B, D, Host>,
 ) -> Result<(), Error> {
     let checked = Checked::new(product, Flavor::of::<A, B, D>(), custom.map(Epilogue::uses))?;
+    // A GPU's limits hold here too, before a broadcast input is copied at its full size.
+    checked.lower()?;
     let scalars = checked.check_operands(&operands)?;
     let mut output = operands.d.view(&product.d)?;
     let addend = match operands.addend.zip(checked.addend_tensor()) {
