@@ -9,6 +9,7 @@ macro_rules! gpu_tests {
     )*};
 }
 
+mod custom;
 mod job;
 mod numerics;
 mod pitfalls;
