@@ -60,6 +60,8 @@ fn errors_name_the_place_and_the_cause() {
         ("composition(4:1)", "column 1: composition(A,TILER) cannot take 1 argument"),
         ("zipped_divide((4,4):(1,4),(2,2))", "a tiler such as [8,4:2], as argument 2, not a tuple"),
         ("lengths(transform(packed(3),pad(3,1,1)))", "column 39: expected the lower dimensions"),
+        ("4:1\r6:1", "use LF or CRLF"),
+        ("size(\u{fffd})", "not UTF-8"),
         ("packed(4,9)", "ask for its lengths"),
         ("right_inverse(Sw<1,0,1> o 4:1)", "is not a plain layout"),
         ("bank_conflicts(32:6,4,4)", "thread 1 starts a vector at element 6"),

@@ -29,6 +29,8 @@ pub fn answer(line: &str) -> Result<String, Error> {
 
 pub fn evaluate(line: &str) -> Result<Value, Error> {
     ensure!(line.len() <= LONGEST_LINE, Limit, "a line can have at most ", LONGEST_LINE, " bytes");
+    let has_lone_return = line.trim().split("\r\n").any(|part| part.contains('\r'));
+    ensure!(!has_lone_return, Syntax, "a carriage return alone ends no line: use LF or CRLF");
     let mut parser = Parser { reader: Reader::new(line), depth: 0, calls: 0 };
     let start = parser.reader;
     let value = parser.value()?;

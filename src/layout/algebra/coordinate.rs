@@ -49,17 +49,20 @@ impl Layout {
     pub const fn offset_at(&self, coordinate: &[i64]) -> i64 {
         const RANK: &str = "a coordinate needs one index for each mode of the layout";
         assert!(!coordinate.is_empty(), "{}", RANK);
-        let (mut rest, mut offset, mut mode, mut depth) = (coordinate[0] as u64, 0, 0, 0);
+        let (mut rest, mut offset, mut mode, mut depth) = (coordinate[0] as u64, 0_i64, 0, 0);
+        // One test for all the modes takes fewer instructions than one for each.
+        let mut inside = true;
         for_each_leaf!(leaf => {
             depth = depth + self.shape.opens[leaf] - self.shape.closes[leaf];
             if depth > 1 {
-                offset += self.take_digit(leaf, &mut rest);
+                offset = offset.wrapping_add(self.take_digit(leaf, &mut rest));
             } else {
-                assert!(rest < self.shape.values[leaf] as u64, "the coordinate is outside the layout");
-                offset += rest as i64 * self.strides[leaf];
+                inside &= rest < self.shape.values[leaf] as u64;
+                offset = offset.wrapping_add((rest as i64).wrapping_mul(self.strides[leaf]));
                 mode += 1;
                 assert!((depth == 0) == (mode == coordinate.len()), "{}", RANK);
                 if depth == 0 {
+                    assert!(inside, "the coordinate is outside the layout");
                     return offset;
                 }
                 rest = coordinate[mode] as u64;

@@ -36,6 +36,7 @@ impl<'a> Reader<'a> {
         let (column, mut buffer) = (self.column(), [0; 4]);
         let (before, found, after) = match self.rest.chars().next() {
             None => ("", "the end of the text", ""),
+            Some(char::REPLACEMENT_CHARACTER | '\0') => ("", "bytes that are not UTF-8 text", ""),
             Some(next) if next.is_control() => ("", "a control character", ""),
             Some(next) => ("`", &*next.encode_utf8(&mut buffer), "`"),
         };
