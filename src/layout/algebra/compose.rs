@@ -111,11 +111,11 @@ impl Layout {
 
 const fn carry(size: i64, stride: i64, piece: i64) -> Error {
     if size % piece == 0 {
-        let reason = " and the steps before it add up to a carry out of a leaf";
-        return error!(Incompatible, "the steps ", piece, ":", stride, reason);
+        let reason = " adds up with the runs before it, and carries out of a leaf";
+        return error!(Incompatible, "a run of ", piece, " steps of ", stride, reason);
     }
-    let wraps = " wraps around a leaf after ";
-    error!(Incompatible, size, ":", stride, wraps, piece, " steps, which does not divide ", size)
+    let (wraps, uneven) = (" wraps around a leaf after ", " steps, which does not divide ");
+    error!(Incompatible, "a run of ", size, " steps of ", stride, wraps, piece, uneven, size)
 }
 
 /// Indices of a layout as digits over its coalesced leaves. The last digit has no bound.
