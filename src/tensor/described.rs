@@ -35,6 +35,11 @@ impl<'a, T, S: Deref<Target = [T]>, const N: usize> Described<'a, S, N> {
         Ok(Self { data, descriptor })
     }
 
+    /// The memory that it views.
+    pub fn data(&self) -> &[T] {
+        &self.data
+    }
+
     /// Its descriptor.
     pub fn descriptor(&self) -> &'a Descriptor<N> {
         self.descriptor
@@ -49,11 +54,15 @@ impl<'a, T, S: Deref<Target = [T]>, const N: usize> Described<'a, S, N> {
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(Option<&T>)) {
         let data = &*self.data;
-        for_each_run(self.descriptor, |run| match (as_range(run), run.start) {
-            (Some(range), _) => data[range].iter().for_each(|element| visit(Some(element))),
-            (_, Some(start)) => positions(start, run).for_each(|at| visit(Some(&data[at]))),
-            (_, None) => (0..run.len).for_each(|_| visit(None)),
-        });
+        self.descriptor.for_each_run_from(
+            self.descriptor.bounds().0,
+            #[inline(always)]
+            |run| match (as_range(run), run.start) {
+                (Some(range), _) => data[range].iter().for_each(|element| visit(Some(element))),
+                (_, Some(start)) => positions(start, run).for_each(|at| visit(Some(&data[at]))),
+                (_, None) => (0..run.len).for_each(|_| visit(None)),
+            },
+        );
     }
 
     /// Copies every coordinate's element, or `padding`, into a packed buffer of that size.
@@ -63,16 +72,21 @@ impl<'a, T, S: Deref<Target = [T]>, const N: usize> Described<'a, S, N> {
     {
         self.check_size(packed.len())?;
         let data = &*self.data;
-        for_each_run(self.descriptor, |run| {
-            let part = packed.split_off_mut(..run.len).expect("the runs add up to the size");
-            match (as_range(run), run.start) {
-                (Some(range), _) => copy_run(&data[range], part),
-                (_, Some(start)) => {
-                    part.iter_mut().zip(positions(start, run)).for_each(|(to, at)| *to = data[at])
+        self.descriptor.for_each_run_from(
+            self.descriptor.bounds().0,
+            #[inline(always)]
+            |run| {
+                let part = packed.split_off_mut(..run.len).expect("the runs add up to the size");
+                match (as_range(run), run.start) {
+                    (Some(range), _) => part.copy_from_slice(&data[range]),
+                    (_, Some(start)) => part
+                        .iter_mut()
+                        .zip(positions(start, run))
+                        .for_each(|(to, at)| *to = data[at]),
+                    (_, None) => part.fill(padding),
                 }
-                (_, None) => part.fill(padding),
-            }
-        });
+            },
+        );
         Ok(())
     }
 
@@ -124,18 +138,22 @@ impl<T, S: DerefMut<Target = [T]>, const N: usize> Described<'_, S, N> {
     ) -> Result<(), Error> {
         self.check_size(packed.len())?;
         let data = &mut *self.data;
-        for_each_run(self.descriptor, |run| {
-            let part = packed.split_off(..run.len).expect("the runs add up to the size");
-            match (as_range(run), run.start) {
-                (Some(range), _) => {
-                    data[range].iter_mut().zip(part).for_each(|(to, from)| update(to, from))
+        self.descriptor.for_each_run_from(
+            self.descriptor.bounds().0,
+            #[inline(always)]
+            |run| {
+                let part = packed.split_off(..run.len).expect("the runs add up to the size");
+                match (as_range(run), run.start) {
+                    (Some(range), _) => {
+                        data[range].iter_mut().zip(part).for_each(|(to, from)| update(to, from))
+                    }
+                    (_, Some(start)) => positions(start, run)
+                        .zip(part)
+                        .for_each(|(at, from)| update(&mut data[at], from)),
+                    (_, None) => {}
                 }
-                (_, Some(start)) => positions(start, run)
-                    .zip(part)
-                    .for_each(|(at, from)| update(&mut data[at], from)),
-                (_, None) => {}
-            }
-        });
+            },
+        );
         Ok(())
     }
 
@@ -148,14 +166,6 @@ impl<T, S: DerefMut<Target = [T]>, const N: usize> Described<'_, S, N> {
     }
 }
 
-/// The descriptor's runs, with positions in the buffer in place of offsets.
-#[inline(always)]
-fn for_each_run<const N: usize>(descriptor: &Descriptor<N>, mut visit: impl FnMut(Run)) {
-    let lowest = descriptor.bounds().0;
-    descriptor
-        .for_each_run(|run| visit(Run { start: run.start.map(|start| start - lowest), ..run }));
-}
-
 #[inline(always)]
 fn as_range(run: Run) -> Option<Range<usize>> {
     let start = run.start.filter(|_| run.stride == 1)? as usize;
@@ -165,11 +175,6 @@ fn as_range(run: Run) -> Option<Range<usize>> {
 #[inline(always)]
 fn positions(start: i64, run: Run) -> impl Iterator<Item = usize> {
     (0..run.len).map(move |k| (start + k as i64 * run.stride) as usize)
-}
-
-#[inline(always)]
-fn copy_run<T: Copy>(from: &[T], to: &mut [T]) {
-    to.copy_from_slice(from);
 }
 
 /// `len` copies of `value`, or an error where `vec!` would abort.

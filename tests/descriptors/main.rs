@@ -11,6 +11,7 @@ mod layouts;
 mod model;
 mod printed;
 mod transforms;
+mod views;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -101,25 +101,9 @@ proptest! {
     }
 }
 
-/// The 3 x 3 patches of an NHWC image that is padded by 1.
-pub const fn im2col([n, h, w, c]: [i64; 4]) -> Result<Descriptor<2>, Error> {
-    let image: Descriptor<4> = tri!(Descriptor::packed(&[n, h, w, c]));
-    let padded: Descriptor<4> = tri!(image.transform(&[
-        pass_through(n).on(&[0], &[0]),
-        pad(h, 1, 1).on(&[1], &[1]),
-        pad(w, 1, 1).on(&[2], &[2]),
-        pass_through(c).on(&[3], &[3]),
-    ]));
-    let windows: Descriptor<6> = tri!(padded.transform(&[
-        pass_through(n).on(&[0], &[0]),
-        embed(&[h, 3], &[1, 1]).on(&[1], &[1, 3]),
-        embed(&[w, 3], &[1, 1]).on(&[2], &[2, 4]),
-        pass_through(c).on(&[3], &[5]),
-    ]));
-    windows.transform(&[
-        merge(&[n, h, w]).on(&[0, 1, 2], &[0]),
-        merge(&[3, 3, c]).on(&[3, 4, 5], &[1]),
-    ])
+/// The 3 x 3 patches of NHWC images that are padded by 1.
+const fn im2col(lengths: [i64; 4]) -> Result<Descriptor<2>, Error> {
+    tri!(Descriptor::<4>::packed(&lengths)).im2col(&[Slide::new(3, 1); 2])
 }
 
 static_descriptor!(Small: Descriptor<2> = im2col([2, 5, 7, 3]));

@@ -1,6 +1,6 @@
 //! Descriptors, adaptors and distributions as structs of functions.
 
-use super::expression::{Expression, Operator};
+use super::expression::Expression;
 use super::launch::Words;
 use super::members::{Members, WORDS, count_type, joined, names, select};
 use crate::codegen::{ToCuda, check_identifier};
@@ -134,10 +134,8 @@ fn add_shape_and_guards(members: &mut Members, map: &Map, lengths: &[String]) {
     let code = members.printer(&map.program, &inputs).print(&[], true);
     let valid = code.valid.unwrap_or(Expression::atom("true"));
     members.function(("bool", "valid"), ("Index", &inputs), &code.statements, valid);
-    let inside = inputs.iter().zip(lengths).map(|(input, length)| {
-        Expression::binary(input, Operator::Comparison("<"), &Expression::atom(length))
-    });
-    let contains = format!("{} && valid({})", joined(inside, " && "), joined(&inputs, ", "));
+    let inside = inputs.iter().zip(lengths).map(|(input, length)| format!("({input} < {length})"));
+    let contains = format!("{} & valid({})", joined(inside, " & "), joined(&inputs, ", "));
     members.function(("bool", "contains"), ("Index", &inputs), &[], contains);
 }
 

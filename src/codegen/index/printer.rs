@@ -69,7 +69,8 @@ impl Printer<'_> {
                 let (left, right) = (&values[left.index()], &values[right.index()]);
                 let holds = Expression::binary(left, Operator::Comparison("<"), right);
                 code.valid = with_guards.then(|| match &code.valid {
-                    Some(earlier) => Expression::binary(earlier, Operator::Logic("&&"), &holds),
+                    // Unlike `&&`, this never becomes a branch.
+                    Some(earlier) => Expression::binary(earlier, Operator::Bits("&"), &holds),
                     None => holds,
                 });
             } else if matches!(step, Step::Apply { .. }) && uses[i] > 1 {

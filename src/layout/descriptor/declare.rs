@@ -3,7 +3,7 @@
 use super::Descriptor;
 use super::list::require_rank;
 use crate::error::{Error, expect};
-use crate::layout::index::{Op, Program, Step, Width};
+use crate::layout::index::{Lane, Op, Program, Step, Width};
 use crate::static_array::MultiIndex;
 
 /// A descriptor that is part of a type. Declared with
@@ -16,69 +16,64 @@ pub trait StaticDescriptor<const N: usize> {
     #[inline(always)]
     fn offset(coordinate: MultiIndex<N>) -> Option<i64> {
         const { require_rank(N) };
-        let descriptor = const { &Self::DESCRIPTOR };
-        if !descriptor.map.top.list.contains(&coordinate.data) {
+        if !const { &Self::DESCRIPTOR }.map.top.list.contains(&coordinate.data) {
             return None;
         }
-        let program = descriptor.program();
-        let mut registers = [0; Program::MAX_STEPS];
-        // A loop over the steps would stay a loop, with a division in it. The constant conditions
-        // keep the steps past the end out of unoptimised builds too.
-        macro_rules! unrolled {
-            ($($block:literal)*) => {$(
-                if const { $block * 8 < Self::DESCRIPTOR.program().steps().len() } {
-                    run_eight(program, $block * 8, &coordinate.data, &mut registers)?;
-                }
-            )*};
+        if const { matches!(Self::DESCRIPTOR.program().width(), Width::Narrow) } {
+            unrolled::<Self, u32, N>(&coordinate.data)
+        } else {
+            unrolled::<Self, u64, N>(&coordinate.data)
         }
-        const { assert!(Program::MAX_STEPS == 32 * 8) };
-        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
-        let offset = registers[program.outputs()[0].index()];
-        Some(match (program.width(), program.is_signed()) {
-            (Width::Narrow, true) => i64::from(offset as i32),
-            (Width::Narrow, false) => i64::from(offset as u32),
-            (Width::Wide, _) => offset,
-        })
     }
 }
 
-type Registers = [i64; Program::MAX_STEPS];
-
+/// A loop over the steps would stay a loop, with a division in it.
 #[inline(always)]
-fn run_eight(
+fn unrolled<D: StaticDescriptor<N> + ?Sized, W: Lane, const N: usize>(
+    inputs: &[i64],
+) -> Option<i64> {
+    let program = const { &D::DESCRIPTOR }.program();
+    let mut registers = [W::of(0); Program::MAX_STEPS];
+    // The constant conditions keep the steps past the end out of unoptimised builds too.
+    macro_rules! blocks {
+        ($($block:literal)*) => {$(
+            if const { $block * 8 < D::DESCRIPTOR.program().steps().len() } {
+                run_eight(program, $block * 8, inputs, &mut registers).then_some(())?;
+            }
+        )*};
+    }
+    const { assert!(Program::MAX_STEPS == 32 * 8) };
+    blocks!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    Some(registers[program.outputs()[0].index()].widen(program.is_signed()))
+}
+
+/// Returns whether their guards hold.
+#[inline(always)]
+fn run_eight<W: Lane>(
     program: &Program,
     first: usize,
     inputs: &[i64],
-    registers: &mut Registers,
-) -> Option<()> {
+    registers: &mut [W],
+) -> bool {
     macro_rules! steps {
-        ($($k:literal)*) => {$(run_one(program, first + $k, inputs, registers)?;)*};
+        ($($k:literal)*) => { true $(&& run_one(program, first + $k, inputs, registers))* };
     }
-    steps!(0 1 2 3 4 5 6 7);
-    Some(())
+    steps!(0 1 2 3 4 5 6 7)
 }
 
-/// `None` if the step is a guard that fails.
-#[cfg_attr(not(debug_assertions), inline(always))]
-#[cfg_attr(debug_assertions, inline)]
-fn run_one(program: &Program, i: usize, inputs: &[i64], registers: &mut Registers) -> Option<()> {
-    registers[i] = match program.steps().get(i) {
-        None => 0,
-        Some(&Step::Input(k)) => inputs[usize::from(k)],
-        Some(&(Step::Constant(number) | Step::Parameter(number))) => number,
+#[inline(always)]
+fn run_one<W: Lane>(program: &Program, i: usize, inputs: &[i64], registers: &mut [W]) -> bool {
+    match program.steps().get(i) {
+        None => {}
+        Some(&Step::Input(k)) => registers[i] = W::of(inputs[usize::from(k)]),
+        Some(&(Step::Constant(number) | Step::Parameter(number))) => registers[i] = W::of(number),
         Some(&Step::Apply { op, left, right, .. }) => {
             let (left, right) = (registers[left.index()], registers[right.index()]);
-            let (result, is_below) = match program.width() {
-                Width::Narrow => (
-                    op.apply_narrow(left as u32, right as u32).into(),
-                    (left as u32) < right as u32,
-                ),
-                Width::Wide => (op.apply(left, right), (left as u64) < right as u64),
-            };
-            (is_below || !matches!(op, Op::Guard)).then_some(result)?
+            registers[i] = W::apply(op, left, right);
+            return !matches!(op, Op::Guard) || left < right;
         }
-    };
-    Some(())
+    }
+    true
 }
 
 /// Whatever a declaring macro is given. Traits cannot be called in a constant, so each accepted

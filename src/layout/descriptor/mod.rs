@@ -17,6 +17,7 @@
 //! ```
 
 mod adaptor;
+mod batch;
 mod bridge;
 mod coordinate;
 mod curve;
@@ -26,6 +27,7 @@ mod formula;
 mod list;
 mod map;
 mod recipes;
+mod scratch;
 mod slope;
 mod tensor;
 mod transform;

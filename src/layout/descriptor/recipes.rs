@@ -27,7 +27,7 @@ impl Slide {
     }
 
     /// The number of places that the filter takes in a dimension of this padded length.
-    const fn places(&self, padded: i64) -> Result<i64, Error> {
+    pub const fn places(&self, padded: i64) -> Result<i64, Error> {
         let Self { taps, stride, dilation, .. } = *self;
         let is_positive = taps > 0 && stride > 0 && dilation > 0;
         ensure!(

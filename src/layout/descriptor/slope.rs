@@ -3,27 +3,37 @@
 use super::Descriptor;
 use crate::layout::index::{Op, Program, Step, each, gcd};
 
-/// A step's results over a run: `start + slope · k` at its `k`-th element.
+/// A step's results over a run: `start + slope · k` at its `k`-th place.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     pub slope: i64,
     /// Every run's start is a multiple of this; 0 means that it is 0.
     alignment: i64,
+    /// It follows a guard that may fail at the start of a run only, so its start may be negative.
+    is_clipped: bool,
 }
 
-pub(super) type Lines = [Line; Program::MAX_STEPS];
+/// A cut of one dimension into aligned runs, each of `len` places that lie `unit` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    pub dimension: usize,
+    pub unit: i64,
+    pub len: i64,
+}
 
 impl Line {
-    const fn flat(alignment: i64) -> Self {
-        Self { slope: 0, alignment: if alignment == i64::MIN { 1 } else { alignment.abs() } }
+    pub const fn flat(alignment: i64) -> Self {
+        let alignment = if alignment == i64::MIN { 1 } else { alignment.abs() };
+        Self { slope: 0, alignment, is_clipped: false }
     }
 
     /// `Ok` if no run of `len` crosses a multiple of `unit`, or else a shorter length to try.
     const fn stays_between(self, unit: i64, len: i64) -> Result<(), i64> {
+        if self.slope == 0 {
+            return Ok(());
+        }
         let block = gcd(unit, self.alignment);
-        if self.slope == 0
-            || (self.slope > 0 && self.slope as i128 * (len as i128 - 1) < block as i128)
-        {
+        if self.slope > 0 && self.slope as i128 * (len as i128 - 1) < block as i128 {
             return Ok(());
         }
         Err(if self.slope > 0 && block % self.slope == 0 {
@@ -35,23 +45,37 @@ impl Line {
 
     /// `number` is the right operand, where that is a constant or a parameter.
     const fn apply(op: Op, left: Self, right: Self, number: i64, len: i64) -> Result<Self, i64> {
-        let common = gcd(left.alignment, right.alignment);
         let (slope, alignment) = match op {
-            Op::Add => (left.slope.checked_add(right.slope), common),
-            Op::Sub => (left.slope.checked_sub(right.slope), common),
+            Op::Add => (left.slope.checked_add(right.slope), gcd(left.alignment, right.alignment)),
+            Op::Sub => (left.slope.checked_sub(right.slope), gcd(left.alignment, right.alignment)),
             Op::Mul => match left.alignment.checked_mul(right.alignment) {
                 Some(product) => (left.slope.checked_mul(number), product),
                 None => (left.slope.checked_mul(number), left.alignment),
             },
-            Op::Guard => return Ok(left),
-            Op::Div | Op::Rem | Op::Xor => {
-                let is_xor = matches!(op, Op::Xor);
-                if is_xor && right.slope != 0 {
-                    return Err(1);
+            // The slope has to fit a word of either width.
+            Op::Guard if left.slope as i32 as i64 != left.slope => return Err(1),
+            Op::Guard => {
+                return Ok(Self { is_clipped: left.is_clipped || left.slope != 0, ..left });
+            }
+            Op::Div | Op::Rem
+                if left.slope != 0 && !left.is_clipped && left.slope % number == 0 =>
+            {
+                match op {
+                    Op::Div if left.alignment % number == 0 => {
+                        (Some(left.slope / number), left.alignment / number)
+                    }
+                    Op::Div => (Some(left.slope / number), 1),
+                    _ => (Some(0), gcd(left.alignment, number)),
                 }
+            }
+            Op::Xor if right.slope != 0 => return Err(1),
+            Op::Div | Op::Rem | Op::Xor => {
                 // An xor leaves alone the bits below the lowest that it can flip.
-                let unit =
-                    if is_xor { 1 << (right.alignment | 1 << 62).trailing_zeros() } else { number };
+                let unit = if let Op::Xor = op {
+                    1 << (right.alignment | 1 << 62).trailing_zeros()
+                } else {
+                    number
+                };
                 if let Err(shorter) = left.stays_between(unit, len) {
                     return Err(shorter);
                 }
@@ -62,49 +86,45 @@ impl Line {
             }
         };
         match slope {
-            Some(slope) => Ok(Self { slope, alignment }),
+            Some(slope) => {
+                Ok(Self { slope, alignment, is_clipped: left.is_clipped || right.is_clipped })
+            }
             None => Err(1),
         }
     }
 }
 
-/// The line of each step, when `dimension` is cut into runs of `len`; or a shorter length to try.
-const fn lines(
-    program: &Program,
-    dimension: usize,
-    len: i64,
-    lines: &mut Lines,
-) -> Result<(), i64> {
-    let steps = program.steps();
-    each!(i in 0..steps.len() => {
-        lines[i] = match steps[i] {
-            Step::Input(k) if k as usize == dimension && len > 1 => Line { slope: 1, alignment: len },
-            Step::Input(_) => Line::flat(1),
-            Step::Constant(number) | Step::Parameter(number) => Line::flat(number),
-            Step::Apply { op, left, right, .. } => {
-                let number = program.number(right);
-                match Line::apply(op, lines[left.index()], lines[right.index()], number, len) {
-                    Ok(line) => line,
-                    Err(shorter) => return Err(shorter),
+impl Cut {
+    /// Fills in the line of each step, or gives a shorter length to try.
+    const fn find_lines(self, program: &Program, lines: &mut [Line]) -> Result<(), i64> {
+        let steps = program.steps();
+        each!(i in 0..steps.len() => {
+            lines[i] = match steps[i] {
+                Step::Input(k) if k as usize == self.dimension && self.len > 1 => {
+                    Line { slope: self.unit, ..Line::flat(self.unit * self.len) }
                 }
-            }
-        };
-    });
-    Ok(())
-}
-
-/// The longest runs that this can prove, whose length divides `len`. A guard may still begin or
-/// cease to hold within one.
-pub(super) const fn longest_runs(
-    program: &Program,
-    dimension: usize,
-    mut len: i64,
-) -> (i64, Lines) {
-    let mut all = [Line::flat(0); Program::MAX_STEPS];
-    while let Err(shorter) = lines(program, dimension, len, &mut all) {
-        len = if shorter < len { shorter } else { 1 };
+                Step::Input(_) => Line::flat(1),
+                Step::Constant(number) | Step::Parameter(number) => Line::flat(number),
+                Step::Apply { op, left, right, .. } => {
+                    let number = program.number(right);
+                    match Line::apply(op, lines[left.index()], lines[right.index()], number, self.len) {
+                        Ok(line) => line,
+                        Err(shorter) => return Err(shorter),
+                    }
+                }
+            };
+        });
+        Ok(())
     }
-    (len, all)
+
+    /// The longest cut with linear runs that this can prove, whose length divides this one's. A
+    /// guard may still begin or cease to hold within a run.
+    pub const fn shortened(mut self, program: &Program, lines: &mut [Line]) -> Self {
+        while let Err(shorter) = self.find_lines(program, lines) {
+            self.len = if shorter < self.len { shorter } else { 1 };
+        }
+        self
+    }
 }
 
 impl<const N: usize> Descriptor<N> {
@@ -116,22 +136,22 @@ impl<const N: usize> Descriptor<N> {
     /// # Panics
     /// If there is no such dimension.
     pub const fn vector_width(&self, dimension: usize) -> i64 {
-        let (program, mut width) = (self.program(), gcd(self.shape()[dimension], 16));
-        let mut all = [Line::flat(0); Program::MAX_STEPS];
-        while width > 1 {
-            let mut suits = lines(program, dimension, width, &mut all).is_ok();
-            let offset = all[program.outputs()[0].index()];
-            suits &= offset.slope == 1 && offset.alignment % width == 0;
+        let (program, mut len) = (self.program(), gcd(self.shape()[dimension], 16));
+        let mut lines = [Line::flat(0); Program::MAX_STEPS];
+        while len > 1 {
+            let mut suits = Cut { dimension, unit: 1, len }.find_lines(program, &mut lines).is_ok();
+            let offset = lines[program.outputs()[0].index()];
+            suits &= offset.slope == 1 && offset.alignment % len == 0;
             each!(i in 0..program.steps().len() => {
                 if let Step::Apply { op: Op::Guard, right, .. } = program.steps()[i] {
-                    suits = suits && all[i].stays_between(program.number(right), width).is_ok();
+                    suits = suits && lines[i].stays_between(program.number(right), len).is_ok();
                 }
             });
             if suits {
                 break;
             }
-            width /= 2;
+            len /= 2;
         }
-        width
+        len
     }
 }

@@ -250,10 +250,10 @@ impl Builder {
         }
     }
 
-    /// The steps that the outputs and the guards need.
+    /// The steps that the guards need, and then those that only the outputs need.
     pub const fn finish(&self) -> Result<Program, Error> {
         let (lowest, highest) = self.output_bounds;
-        let mut narrow = if lowest < 0 {
+        let is_narrow = if lowest < 0 {
             lowest >= i32::MIN as i64 && highest <= i32::MAX as i64
         } else {
             highest <= u32::MAX as i64
@@ -263,50 +263,60 @@ impl Builder {
             len: 0,
             outputs: [Self::ZERO; Program::MAX_OUTPUTS],
             output_count: self.output_count,
-            width: Width::Wide,
+            width: if is_narrow { Width::Narrow } else { Width::Wide },
             signed: lowest < 0,
         };
-        let needed = self.needed();
-        let mut renamed = [Self::ZERO; Self::CAPACITY];
+        let (mut renamed, mut fits) = ([None; Self::CAPACITY], !self.is_full);
         each!(i in 0..self.len => {
-            if let Step::Input(_) = self.nodes[i].step {
-                narrow &= self.nodes[i].range.high < u32::MAX as i64;
+            match self.nodes[i].step {
+                Step::Input(_) if self.nodes[i].range.high >= u32::MAX as i64 => program.width = Width::Wide,
+                Step::Apply { op: Op::Guard, .. } => fits &= self.copy(Value(i as u16), &mut program, &mut renamed).is_some(),
+                _ => {}
             }
-            if !needed[i] {
-                continue;
-            }
-            ensure!(
-                !self.is_full && program.len < Program::MAX_STEPS,
-                Limit, "the index arithmetic takes more than ", Program::MAX_STEPS, " steps"
-            );
-            let mut step = self.hoisted(i);
-            if let Step::Apply { op, left, right, .. } = &mut step {
-                narrow &= is_exact_in_32_bits(*op, self.range(*left), self.range(*right).high);
-                (*left, *right) = (renamed[left.index()], renamed[right.index()]);
-            }
-            renamed[i] = Value(program.len as u16);
-            program.steps[program.len] = step;
-            program.len += 1;
         });
-        each!(i in 0..self.output_count => { program.outputs[i] = renamed[self.outputs[i].index()] });
-        if narrow {
-            program.width = Width::Narrow;
-        }
+        each!(i in 0..self.output_count => {
+            match self.copy(self.outputs[i], &mut program, &mut renamed) {
+                Some(output) => program.outputs[i] = output,
+                None => fits = false,
+            }
+        });
+        ensure!(fits, Limit, "the index arithmetic takes more than ", Program::MAX_STEPS, " steps");
         Ok(program)
     }
 
-    const fn needed(&self) -> [bool; Self::CAPACITY] {
-        let mut needed = [false; Self::CAPACITY];
-        each!(i in 0..self.output_count => { needed[self.outputs[i].index()] = true });
-        each!(back in 0..self.len => {
-            let i = self.len - 1 - back;
-            if let Step::Apply { op, left, right, .. } = self.hoisted(i)
-                && (needed[i] || matches!(op, Op::Guard))
-            {
-                (needed[i], needed[left.index()], needed[right.index()]) = (true, true, true);
+    /// Appends to `program` whatever it lacks of `value`, left operands first, unless it is full.
+    const fn copy(
+        &self,
+        value: Value,
+        program: &mut Program,
+        renamed: &mut [Option<Value>],
+    ) -> Option<Value> {
+        // Recursion could pass the compiler's limit on the depth of a constant's calls.
+        let (mut stack, mut depth) = ([value; Self::CAPACITY], 1);
+        while depth > 0 && renamed[value.index()].is_none() {
+            let i = stack[depth - 1].index();
+            let mut step = self.hoisted(i);
+            if let Step::Apply { op, left, right, .. } = &mut step {
+                let (Some(new_left), Some(new_right)) =
+                    (renamed[left.index()], renamed[right.index()])
+                else {
+                    stack[depth] = if renamed[left.index()].is_none() { *left } else { *right };
+                    depth += 1;
+                    continue;
+                };
+                if !is_exact_in_32_bits(*op, self.range(*left), self.range(*right).high) {
+                    program.width = Width::Wide;
+                }
+                (*left, *right) = (new_left, new_right);
             }
-        });
-        needed
+            if program.len == Program::MAX_STEPS {
+                return None;
+            }
+            (renamed[i], program.steps[program.len]) = (Some(Value(program.len as u16)), step);
+            program.len += 1;
+            depth -= 1;
+        }
+        renamed[value.index()]
     }
 
     /// Step `i`, except that arithmetic on parameters alone is done on the host.

@@ -14,12 +14,13 @@ pub(crate) enum Operand<'a, W> {
 impl<W: Copy> Operand<'_, W> {
     /// Calls `visit` with each lane's value and its entry of `results`.
     #[inline(always)]
-    pub fn zip<R>(self, results: &mut [R], visit: impl Fn(W, &mut R)) {
+    pub fn zip<R>(self, results: impl IntoIterator<Item = R>, visit: impl Fn(W, R)) {
+        let results = results.into_iter();
         match self {
             Self::Lanes(values) => {
-                results.iter_mut().zip(values).for_each(|(result, &value)| visit(value, result))
+                results.zip(values).for_each(|(result, &value)| visit(value, result))
             }
-            Self::Same(value) => results.iter_mut().for_each(|result| visit(value, result)),
+            Self::Same(value) => results.for_each(|result| visit(value, result)),
         }
     }
 
@@ -50,6 +51,14 @@ pub(crate) trait Lane: Copy + Ord {
     fn apply(op: Op, left: Self, right: Self) -> Self;
     /// `apply` for each lane of `results`.
     fn pass(op: Op, left: Operand<'_, Self>, right: Operand<'_, Self>, results: &mut [Self]);
+    /// Narrows each lane's `first..end` to the `k` where `start + slope · k` is below `limit`.
+    fn clip(
+        starts: Operand<'_, Self>,
+        slope: i64,
+        limit: Self,
+        firsts: &mut [Self],
+        ends: &mut [Self],
+    );
 }
 
 macro_rules! lane {
@@ -70,6 +79,38 @@ macro_rules! lane {
                 op.$apply(left as _, right as _) as Self
             }
 
+            #[inline(always)]
+            fn clip(
+                starts: Operand<'_, Self>,
+                slope: i64,
+                limit: Self,
+                firsts: &mut [Self],
+                ends: &mut [Self],
+            ) {
+                let narrow = |start: Self, slope: i64, first: &mut Self, end: &mut Self| {
+                    // Earlier guards hold from `first` on, so only from there is it known that
+                    // the value does not wrap back below the limit.
+                    let value = start.wrapping_add(first.wrapping_mul(slope as Self));
+                    // A falling value is mirrored into a rising one.
+                    let value = if slope < 0 { (limit - 1).wrapping_sub(value) } else { value };
+                    let rise = slope.unsigned_abs() as Self;
+                    let below = if value < limit { 0 } else { value.wrapping_neg() };
+                    let skipped = below.div_ceil(rise).min(*end - *first);
+                    let room = limit.saturating_sub(value.wrapping_add(skipped.wrapping_mul(rise)));
+                    *first += skipped;
+                    *end = *first + room.div_ceil(rise).min(*end - *first);
+                };
+                let parts = firsts.iter_mut().zip(ends);
+                match slope {
+                    0 => starts.zip(parts, |start, (first, end)| {
+                        *end = if start < limit { *end } else { *first }
+                    }),
+                    1 => starts.zip(parts, |start, (first, end)| narrow(start, 1, first, end)),
+                    _ => starts.zip(parts, |start, (first, end)| narrow(start, slope, first, end)),
+                }
+            }
+
+            #[inline(always)]
             fn pass(
                 op: Op,
                 left: Operand<'_, Self>,

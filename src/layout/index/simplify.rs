@@ -141,5 +141,9 @@ impl Builder {
 }
 
 pub(crate) const fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
+    match (a, b) {
+        (1, _) | (_, 1) => 1,
+        (_, 0) => a,
+        _ => gcd(b, a % b),
+    }
 }

@@ -44,14 +44,6 @@ impl Sum {
     }
 }
 
-/// `of / unit % count`, or `of / unit` if there is no count.
-#[derive(Clone, Copy)]
-pub(crate) struct Digit {
-    pub of: Value,
-    pub unit: i64,
-    pub count: Option<i64>,
-}
-
 impl Builder {
     /// `value` multiplied out, with like terms gathered and neighbouring digits joined.
     pub const fn sum(&mut self, value: Value) -> Sum {
@@ -102,18 +94,15 @@ impl Builder {
         sum.len += 1;
     }
 
-    /// `value` as a digit of something. Anything is at least the only digit of itself.
-    pub const fn digit(&self, value: Value) -> Digit {
-        let mut digit = Digit { of: value, unit: 1, count: None };
-        if let Some((dividend, count)) = self.by_constant(Op::Rem, value) {
-            (digit.of, digit.count) = (dividend, Some(count));
-        }
-        while let Some((dividend, divisor)) = self.by_constant(Op::Div, digit.of)
-            && let Some(unit) = digit.unit.checked_mul(divisor)
+    /// `(source, unit)` such that `value` is `source / unit`, with the largest unit.
+    const fn as_quotient(&self, mut value: Value) -> (Value, i64) {
+        let mut unit = 1_i64;
+        while let Some((dividend, divisor)) = self.by_constant(Op::Div, value)
+            && let Some(product) = unit.checked_mul(divisor)
         {
-            (digit.of, digit.unit) = (dividend, unit);
+            (value, unit) = (dividend, product);
         }
-        digit
+        (value, unit)
     }
 
     /// The operands of `value`, if it is `wanted` applied to something and a constant.
@@ -127,26 +116,16 @@ impl Builder {
         None
     }
 
-    /// Rewrites one `x % a + a · (x / a % b)` as `x % (a · b)`, which undoes a needless merge.
+    /// Joins one pair of terms that needlessly takes a value apart and puts it together again.
     const fn join_digits(&mut self, sum: &mut Sum) -> bool {
         each!(i in 0..sum.len => {
             let Some((dividend, count)) = self.by_constant(Op::Rem, sum.values[i]) else { continue };
-            let (low, factor) = (self.digit(sum.values[i]), sum.factors[i]);
+            let factor = sum.factors[i];
             each!(j in 0..sum.len => {
                 if sum.factors[j] as i128 != factor as i128 * count as i128 {
                     continue;
                 }
-                let high = self.digit(sum.values[j]);
-                if high.of.0 != low.of.0 || high.unit as i128 != low.unit as i128 * count as i128 {
-                    continue;
-                }
-                let joined = match high.count {
-                    Some(more) => {
-                        let Some(count) = count.checked_mul(more) else { continue };
-                        self.divide(Op::Rem, dividend, count)
-                    }
-                    None => dividend,
-                };
+                let Some(joined) = self.join(dividend, count, sum.values[j]) else { continue };
                 sum.remove(if i > j { i } else { j });
                 sum.remove(if i > j { j } else { i });
                 self.gather(sum, joined, factor);
@@ -154,6 +133,38 @@ impl Builder {
             });
         });
         false
+    }
+
+    /// `x % count + count · high` in one piece, where `high` is `x / count`, or that with a
+    /// remainder taken or bits flipped.
+    const fn join(&mut self, x: Value, count: i64, high: Value) -> Option<Value> {
+        let (quotient, flips) = match self.step(high) {
+            Step::Apply { op: Op::Xor, left, right, .. } if count.count_ones() == 1 => {
+                (left, right)
+            }
+            _ => (high, Self::ZERO),
+        };
+        let (quotient, more) = match self.by_constant(Op::Rem, quotient) {
+            Some((dividend, more)) => (dividend, Some(more)),
+            None => (quotient, None),
+        };
+        let ((source, unit), (high_source, high_unit)) =
+            (self.as_quotient(x), self.as_quotient(quotient));
+        if source.0 != high_source.0 || high_unit as i128 != unit as i128 * count as i128 {
+            return None;
+        }
+        let joined = match more {
+            Some(more) if count.checked_mul(more).is_some() => {
+                self.divide(Op::Rem, x, count * more)
+            }
+            Some(_) => return None,
+            None => x,
+        };
+        if flips.0 == 0 {
+            return Some(joined);
+        }
+        let flips = self.add_multiple(Self::ZERO, flips, count);
+        Some(self.record(Op::Xor, joined, flips))
     }
 
     pub(super) const fn range_of_sum(&self, sum: &Sum) -> Range {
@@ -173,11 +184,17 @@ impl Builder {
 
     /// Records a sum. Terms of the same inputs are added up first, so that a caller that holds
     /// some inputs still can fold or hoist their part as a whole.
+    ///
+    /// A sum with a guard in it is nested instead, as in `(n * H + h) * W + w`. A compiler would
+    /// multiply `(y - 1) * W` out, and so compute the guard's operand twice.
     pub(super) const fn total(&mut self, sum: &Sum) -> Value {
+        let mut is_nested = false;
+        each!(i in 0..sum.len => { is_nested |= matches!(self.step(sum.values[i]), Step::Apply { op: Op::Guard, .. }) });
         let mut order = [(0_u128, 0); Sum::MAX_TERMS];
         each!(i in 0..sum.len => {
             let (value, factor) = (sum.values[i], sum.factors[i]);
-            let key = (self.inputs(value) as u128) << 17 | ((factor < 0) as u128) << 16 | value.0 as u128;
+            let group = if is_nested { !factor.unsigned_abs() } else { self.inputs(value) };
+            let key = (group as u128) << 17 | ((factor < 0) as u128) << 16 | value.0 as u128;
             let mut place = i;
             while place > 0 && order[place - 1].0 > key {
                 order[place] = order[place - 1];
@@ -187,10 +204,21 @@ impl Builder {
         });
         let (mut total, mut part) = (Self::ZERO, Self::ZERO);
         each!(place in 0..sum.len => {
-            let (key, i) = order[place];
-            part = self.add_multiple(part, sum.values[i], sum.factors[i]);
-            if place + 1 == sum.len || order[place + 1].0 >> 17 != key >> 17 {
-                (total, part) = (self.add(total, part), Self::ZERO);
+            let ((key, i), next) = (order[place], if place + 1 < sum.len { Some(order[place + 1]) } else { None });
+            let (value, factor) = (sum.values[i], sum.factors[i]);
+            if is_nested {
+                part = self.add(part, value);
+                match next {
+                    Some((_, j)) if factor % sum.factors[j] == 0 => {
+                        part = self.add_multiple(Self::ZERO, part, factor / sum.factors[j]);
+                    }
+                    _ => (total, part) = (self.add_multiple(total, part, factor), Self::ZERO),
+                }
+            } else {
+                part = self.add_multiple(part, value, factor);
+                if !matches!(next, Some((next_key, _)) if next_key >> 17 == key >> 17) {
+                    (total, part) = (self.add(total, part), Self::ZERO);
+                }
             }
         });
         // Last, the constant can become the immediate of an address.
