@@ -88,6 +88,12 @@ fn what_remains_is_reported() {
     assert_eq!(solve(&tile, 4, &patterns, Allowed::Tma).unwrap().conflicts(), [1, 4]);
     let error = solve_swizzle(&tile, 4, &patterns, Allowed::Tma).unwrap_err();
     assert!(error.message().contains("fails pattern 1: 4-way bank conflict"), "{error}");
+    let pairs = [Pattern::new(layout!((32, 2) : (1, 32)), 2)];
+    let odd = solve(&layout!((32, 33) : (33, 1)), 4, &pairs, Allowed::Anything).unwrap_err();
+    assert!(
+        odd.message().contains("(32,2):(33,1): thread 1 starts a vector at element 33"),
+        "{odd}"
+    );
     assert_eq!(solve(&tile, 4, &[], Allowed::Anything).unwrap_err().kind(), ErrorKind::Limit);
     assert_eq!(
         solve(&tile, 4, &both(64, 32, 1), Allowed::Anything).unwrap_err().kind(),

@@ -39,7 +39,8 @@ impl Solution {
 /// // A transpose of `f32`: warps write along rows and read along columns.
 /// const STORE: Pattern = Pattern::new(layout!(((32, 8), 4) : ((32, 1), 8)), 1);
 /// const LOAD: Pattern = Pattern::new(layout!((256, 4) : (1, 256)), 1);
-/// static_layout!(Smem = solve_swizzle(&layout!((32, 32) : (32, 1)), 4, &[STORE, LOAD], Allowed::Anything));
+/// static_layout!(Tile = layout!((32, 32) : (32, 1)));
+/// static_layout!(Smem = solve_swizzle(&Tile::LAYOUT, 4, &[STORE, LOAD], Allowed::Anything));
 /// assert_eq!(Smem::SWIZZLED.swizzle().to_string(), "Sw<5,0,5>");
 /// ```
 pub const fn solve_swizzle(
@@ -72,8 +73,8 @@ pub const fn solve(
     Ok(context!(search(tile, element_bytes, patterns, allowed), "cannot arrange ", *tile))
 }
 
-/// Best first. Each arrangement has a lower bound on its sum, and only one whose bound is the lowest
-/// is looked at further, until its bound rises or proves exact. So few are ever counted in full.
+/// Best first. Each arrangement has a lower bound on its sum, and only one whose bound is the
+/// lowest is looked at further, until it rises or proves exact. So few are ever counted in full.
 const fn search(
     tile: &Layout,
     element_bytes: i64,
@@ -114,7 +115,10 @@ const fn search(
                     Ok(()) => {}
                     Err(error) if search.budget < 0 => return Err(error),
                     // It breaks a pattern's vectors, or cannot be proved.
-                    Err(error) => (bound.sum, refusal) = (i64::MAX, Some(error)),
+                    Err(error) => {
+                        bound.sum = i64::MAX;
+                        refusal = if refusal.is_none() { Some(error) } else { refusal };
+                    }
                 }
             }
             next_level = if bound.sum < next_level { bound.sum } else { next_level };

@@ -90,7 +90,7 @@ impl TiledMma {
 /// ```
 /// use tilewright::layout;
 /// use tilewright::layout::analysis::Pattern;
-/// use tilewright::layout::atom::{CopyAtom, Major, MmaAtom, SwizzleSpan, TiledCopy, TiledMma, wgmma_smem};
+/// use tilewright::layout::atom::*;
 ///
 /// // An epilogue: stmatrix takes the accumulator to a swizzled tile without bank conflicts.
 /// let accumulator = TiledMma::new(&MmaAtom::wgmma(256, 2)?, &layout!(2 : 1))?.c(128, 256)?;
