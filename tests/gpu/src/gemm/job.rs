@@ -1,5 +1,6 @@
 //! A trial on the device: its buffers, its plans and its expected output.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -172,9 +173,17 @@ impl<A: Element, B: Element, D: Element> Typed<A, B, D> {
         let (product, planner) = (trial.product(), gpu.product_planner());
         let planner = setup.custom.map_or(planner, |(kernels, _)| planner.kernels(kernels));
         let plans = || -> Result<Vec<_>> {
-            let chosen = [planner.plan(&product)?, planner.paths(Paths::Portable).plan(&product)?];
-            let others = if setup.every_candidate { planner.candidates(&product)? } else { vec![] };
-            Ok(chosen.into_iter().chain(others).collect())
+            let planners = [planner, planner.paths(Paths::Portable)];
+            let mut plans = vec![planners[0].plan(&product)?, planners[1].plan(&product)?];
+            // A list of candidates is cut short, and the portable ones tend to come last.
+            for planner in planners.iter().filter(|_| setup.every_candidate) {
+                plans.extend(planner.candidates(&product)?);
+            }
+            let mut seen = HashSet::new();
+            let is_new = |(at, plan): &(usize, ProductPlan<A, B, D>)| {
+                seen.insert(plan.to_string()) || *at < 2
+            };
+            Ok(plans.into_iter().enumerate().filter(is_new).map(|(_, plan)| plan).collect())
         };
         let place = OnDevice { stream: stream.clone(), skew: setup.skew, margins: true };
         Self {
