@@ -103,7 +103,10 @@ fn convolutions() {
         "along W, the stride 1, the dilation 0",
     );
     says(plain.padding(usize::MAX).output_lengths(&image, &filter), "must each be from 1 to");
-    says(plain.dilation(3).output_lengths(&image, &filter), "spans 7 and the padded input only 5");
+    says(
+        plain.dilation(3).output_lengths(&image, &filter),
+        "along H, the filter spans 7 of 5 padded",
+    );
     let product =
         Product::convolution(plain, packed(&image), packed(&filter), packed(&[1, 5, 5, 2]));
     refused(product, F32, "the convolution gives [1,3,3,2], but the output is [1,5,5,2]");

@@ -38,23 +38,16 @@ impl Default for Convolution {
 }
 
 /// One spatial axis of a convolution.
-#[derive(Clone, Copy)]
 struct Axis {
-    len: usize,
-    taps: usize,
-    stride: usize,
-    dilation: usize,
-    padding: (usize, usize),
-    /// From the first tap to the last.
-    window: usize,
+    slide: descriptor::Slide,
     outputs: usize,
 }
 
 impl Axis {
-    fn slide(&self) -> descriptor::Slide {
-        let [taps, stride, dilation] = [self.taps, self.stride, self.dilation].map(|n| n as i64);
-        let padding = [self.padding.0 as i64, self.padding.1 as i64];
-        descriptor::Slide { taps, stride, dilation, padding }
+    /// Whether its windows neither overlap nor leave the input.
+    fn is_tiling(&self) -> bool {
+        let descriptor::Slide { taps, stride, dilation, padding } = self.slide;
+        padding == [0; 2] && (taps - 1) * dilation < stride
     }
 }
 
@@ -93,7 +86,8 @@ impl Convolution {
 
     /// The input as the matrix that the filters multiply.
     pub(crate) fn im2col(&self, input: &Strided, filter: &[usize]) -> Result<Descriptor<2>, Error> {
-        let slides: Vec<_> = self.axes(input.lengths(), filter)?.iter().map(Axis::slide).collect();
+        let slides: Vec<_> =
+            self.axes(input.lengths(), filter)?.iter().map(|axis| axis.slide).collect();
         Descriptor::<ANY_RANK>::from_strided(input)?.im2col(&slides)
     }
 
@@ -119,14 +113,12 @@ impl Convolution {
                     Self::LIMIT
                 )));
             }
-            let window = (taps - 1).saturating_mul(dilation).saturating_add(1);
-            if window > padded {
-                return Err(refuse(format_args!(
-                    "along {name}, the filter spans {window} and the padded input only {padded}"
-                )));
-            }
-            let outputs = (padded - window) / stride + 1;
-            Ok(Axis { len, taps, stride, dilation, padding, window, outputs })
+            let [taps, stride, dilation, before, after] =
+                [taps, stride, dilation, padding.0, padding.1].map(|number| number as i64);
+            let slide = descriptor::Slide { taps, stride, dilation, padding: [before, after] };
+            let places = slide.places(padded as i64);
+            let places = places.map_err(|reason| refuse(format_args!("along {name}, {reason}")))?;
+            Ok(Axis { slide, outputs: places as usize })
         };
         (1..rank - 1).map(axis).collect()
     }
@@ -140,23 +132,22 @@ impl Indices {
         output: &Strided,
     ) -> Result<Self, Error> {
         let axes = geometry.axes(input.lengths(), filter.lengths())?;
-        // Windows that neither overlap nor leave the input make an ordinary contraction.
-        let is_tiling =
-            axes.iter().all(|axis| axis.padding == (0, 0) && axis.window <= axis.stride);
+        // Such a convolution is an ordinary contraction.
+        let is_tiling = axes.iter().all(Axis::is_tiling);
         let (a, b, last) = (input.strides(), filter.strides(), input.rank() - 1);
         let (mut pixels, mut taps, mut padded) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, axis) in axes.iter().enumerate() {
-            let stride = a[at + 1];
-            let sliding = |role, len, step: usize, b| {
+        for (at, Axis { slide, outputs }) in axes.iter().enumerate() {
+            let (len, stride) = (input.lengths()[at + 1], a[at + 1]);
+            let sliding = |role, len, step: i64, b| {
                 let a = stride.checked_mul(step as isize).or((len == 1).then_some(0));
                 ensure!(a.is_some(), Overflow, "a step of ", step, " in ", *input, " overflows");
-                let slides = (!is_tiling).then_some(Slide { axis: at, step });
+                let slides = (!is_tiling).then_some(Slide { axis: at, step: step as usize });
                 Ok(Index { role, len, a: a.unwrap_or(0), b, slides })
             };
-            pixels.push(sliding(Role::Row, axis.outputs, axis.stride, 0)?);
-            taps.push(sliding(Role::Depth, axis.taps, axis.dilation, b[at + 1])?);
+            pixels.push(sliding(Role::Row, *outputs, slide.stride, 0)?);
+            taps.push(sliding(Role::Depth, slide.taps as usize, slide.dilation, b[at + 1])?);
             if !is_tiling {
-                padded.push(PaddedAxis { len: axis.len, stride, before: axis.padding.0 });
+                padded.push(PaddedAxis { len, stride, before: slide.padding[0] as usize });
             }
         }
         let images = [Index::new(Role::Row, input.lengths()[0], a[0], 0)];
