@@ -69,7 +69,7 @@ impl Trial {
         let lengths = shape.lengths();
         let layouts = [0, 1, 2].map(|tensor| scatter(rng, &lengths[tensor], strides, tensor));
         let [rows, columns, depth] = [Role::Row, Role::Column, Role::Depth].map(|r| shape.size(r));
-        let addend = match rng.random_range(0..5) {
+        let addend = match rng.random_range(0..6) {
             _ if flavor.fusion == Fusion::SwiGlu => Addend::None,
             0 => Addend::Output,
             1 => Addend::Tensor(scatter(rng, &lengths[2], strides, 2)),

@@ -10,7 +10,7 @@ use tilewright::kernels::{Activation, Convolution, Flavor, Fusion, Recipe};
 
 use super::BF16;
 use super::job::Setup;
-use super::trial::{Form, Kind, Shape, Strides, Trial};
+use super::trial::{Addend, Form, Kind, Shape, Strides, Trial};
 
 const WORK: usize = 20_000_000;
 const NT: Strides = Strides::Packed([false, true, false]);
@@ -47,6 +47,7 @@ pub fn edge_cases() -> Vec<(Shape, Strides)> {
         (Shape::matmul(&[], [272, 144, 208]), ALL_TURNED),
         (Shape::matmul(&[], [131, 141, 301]), NT),
         (Shape::matmul(&[], [131, 141, 301]), TN),
+        (Shape::matmul(&[], [275, 144, 301]), NN),
         (Shape::matmul(&[], [1, 528, 2064]), NT),
         (Shape::matmul(&[], [1, 528, 2064]), NN),
         (Shape::matmul(&[], [13, 271, 1027]), NT),
@@ -70,8 +71,11 @@ fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
             !matches!(shape.form, Form::Scaled) || takes_block_scales(flavor)
         })
         .zip(seeds())
-        .map(|((&flavor, (shape, strides)), seed)| {
-            Trial::new(seed, shape.clone(), flavor, *strides)
+        .flat_map(|((&flavor, (shape, strides)), seed)| {
+            // Some kernels take no addend, so each case also runs without one.
+            let trial = Trial::new(seed, shape.clone(), flavor, *strides);
+            let bare = Trial { addend: Addend::None, beta: 0.0, ..trial.clone() };
+            [bare].into_iter().chain(trial.reads_addend().then_some(trial))
         })
         .collect()
 }
@@ -112,6 +116,8 @@ gpu_tests! {
     fn every_candidate_with_several_tiles_for_each_block() {
         let cases = [
             (Shape::matmul(&[], [2320, 2064, 144]), NT),
+            (Shape::matmul(&[], [2321, 2064, 141]), NN),
+            (Shape::matmul(&[], [2320, 2061, 144]), NT),
             (Shape::matmul(&[290], [72, 136, 80]), NN),
             (Shape::grouped(&[5000, 0, 9, 7000, 6000], [18100, 144, 80]), NT),
             (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
