@@ -1,10 +1,12 @@
 //! Threads, streams, graphs, and a long run.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs, thread};
 
 use tilewright::cuda::Gpu;
 use tilewright::cudarc::driver::sys::{self, CUmemPool_attribute};
+use tilewright::cudarc::driver::{CudaContext, CudaStream};
 use tilewright::element::bf16;
 use tilewright::kernels::{Operands, Product, Recipe};
 
@@ -12,6 +14,13 @@ use super::job::{Job, Setup, Typed, Way, expected};
 use super::random::edge_cases;
 use super::trial::{Form, Kind, Shape, Strides, Trial};
 use super::{BF16, packed};
+
+/// A context of the test's own: while a stream is captured, no other test could synchronize.
+fn open_apart() -> (Gpu, Arc<CudaStream>) {
+    let context = CudaContext::new_non_primary(0, 0).unwrap();
+    let stream = context.new_stream().unwrap();
+    (Gpu::from_context(context).unwrap(), stream)
+}
 
 /// The bytes that this process holds on the device and on the host, once it is idle.
 fn memory_in_use(gpu: &Gpu) -> [u64; 2] {
@@ -67,7 +76,7 @@ gpu_tests! {
     }
 
     fn a_graph_replays_products_of_every_kind() {
-        let (gpu, stream) = crate::open();
+        let (gpu, stream) = open_apart();
         let cases = edge_cases().into_iter().filter(|(shape, _)| !matches!(shape.form, Form::Scaled));
         let trials = cases.zip(0..).map(|((shape, strides), seed)| Trial::new(seed, shape, BF16, strides));
         let mut jobs: Vec<_> = trials.map(|trial| Setup::default().job(&gpu, &stream, &trial)).collect();
@@ -87,7 +96,7 @@ gpu_tests! {
     }
 
     fn a_graph_follows_the_groups_as_they_change() {
-        let (gpu, stream) = crate::open();
+        let (gpu, stream) = open_apart();
         let shape = Shape::grouped(&[100; 4], [400, 136, 72]);
         let trial = Trial::new(0, shape, BF16, Strides::Packed([false, true, false]));
         let mut job = Typed::<bf16, bf16, bf16>::new(&Setup::default(), (&gpu, &stream), &trial);
