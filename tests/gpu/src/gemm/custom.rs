@@ -27,13 +27,15 @@ fn check(kernels: &'static GemmKernels, on_host: &Epilogue) {
     Setup { custom, ..Setup::every_candidate() }.check(edges.map(customised));
 }
 
-gpu_tests! {
-    fn a_traced_epilogue_sees_its_coordinates_and_operands() {
-        check(&TRACED, &spec::positional());
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn a_traced_epilogue_sees_its_coordinates_and_operands() {
+    check(&TRACED, &spec::positional());
+}
 
-    fn an_epilogue_written_in_cuda_sees_a_gated_pair() {
-        let maxout = Epilogue::new(|x| x.accumulator().max(x.second() + x.per_column(0)) - x.matrix());
-        check(&HAND_WRITTEN, &maxout.unwrap());
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn an_epilogue_written_in_cuda_sees_a_gated_pair() {
+    let maxout = Epilogue::new(|x| x.accumulator().max(x.second() + x.per_column(0)) - x.matrix());
+    check(&HAND_WRITTEN, &maxout.unwrap());
 }

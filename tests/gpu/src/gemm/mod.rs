@@ -1,14 +1,5 @@
 //! The products, through their public API, against their host twin.
 
-/// Tests that need a GPU.
-macro_rules! gpu_tests {
-    ($($test:item)*) => {$(
-        #[test]
-        #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-        $test
-    )*};
-}
-
 mod custom;
 mod job;
 mod numerics;

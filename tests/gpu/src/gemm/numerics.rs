@@ -106,35 +106,56 @@ fn check_f32(matrices: &Matrices<f32, f32>, relative: f32) {
     });
 }
 
-gpu_tests! {
-    fn every_candidate_is_accurate_and_gives_the_same_bits_again() {
-        let mut flavors = Recipe::bundled().flavors().to_vec();
-        flavors.retain(|flavor| flavor.fusion == Fusion::Linear);
-        in_parallel(&flavors, |gpu, stream, flavor| with_types!(flavor, check_gaussian((gpu, stream), flavor)));
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn every_candidate_is_accurate_and_gives_the_same_bits_again() {
+    let mut flavors = Recipe::bundled().flavors().to_vec();
+    flavors.retain(|flavor| flavor.fusion == Fusion::Linear);
+    in_parallel(&flavors, |gpu, stream, flavor| {
+        with_types!(flavor, check_gaussian((gpu, stream), flavor))
+    });
+}
 
-    fn an_identity_matrix_keeps_every_bit_of_f32() {
-        let mut matrices = Matrices::<f32, f32>::gaussian([192; 3]);
-        let tiny = [1, 0x1234, 0x7F_FFFF, 0x80_0001, 0x1FF_FFFF].map(f32::from_bits);
-        let extremes = [f32::MAX, f32::MIN, 1.0 + f32::EPSILON, 16_777_215.0].into_iter().chain(tiny);
-        matrices.a.iter_mut().step_by(37).zip(extremes.cycle()).for_each(|(a, extreme)| *a = extreme);
-        ViewMut::row_major(&mut matrices.b, &[192, 192]).unwrap().fill_identity();
-        check_f32(&matrices, 0.0);
-        check_f32(&Matrices { a: matrices.b, b: matrices.a, ..matrices }, 0.0);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn an_identity_matrix_keeps_every_bit_of_f32() {
+    let mut matrices = Matrices::<f32, f32>::gaussian([192; 3]);
+    let tiny = [1, 0x1234, 0x7F_FFFF, 0x80_0001, 0x1FF_FFFF].map(f32::from_bits);
+    let extremes = [f32::MAX, f32::MIN, 1.0 + f32::EPSILON, 16_777_215.0].into_iter().chain(tiny);
+    matrices.a.iter_mut().step_by(37).zip(extremes.cycle()).for_each(|(a, extreme)| *a = extreme);
+    ViewMut::row_major(&mut matrices.b, &[192, 192]).unwrap().fill_identity();
+    check_f32(&matrices, 0.0);
+    check_f32(&Matrices { a: matrices.b, b: matrices.a, ..matrices }, 0.0);
+}
 
-    fn infinities_and_nans_of_f32_go_where_arithmetic_takes_them() {
-        let k = 160;
-        let mut matrices = Matrices::<f32, f32>::gaussian([136, 144, k]);
-        for element in matrices.a.iter_mut().chain(&mut matrices.b) {
-            *element = element.abs() + 0.5;
-        }
-        let (infinity, nan_in_low_bits) = (f32::INFINITY, f32::from_bits(0x7F80_0001));
-        let in_a = [(1, 3, infinity), (2, 150, -infinity), (3, 7, f32::NAN), (4, 9, nan_in_low_bits), (5, 0, infinity), (5, 159, -infinity), (6, 20, 0.0)];
-        let in_b = [(1, 3, 0.0), (2, 3, -1.0), (3, 3, 1.0), (130, 20, infinity), (131, 3, infinity), (132, 3, f32::from_bits(1))];
-        for (matrix, changes) in [(&mut matrices.a, &in_a[..]), (&mut matrices.b, &in_b)] {
-            changes.iter().for_each(|&(line, depth, value)| matrix[line * k + depth] = value);
-        }
-        check_f32(&matrices, 1e-5);
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn infinities_and_nans_of_f32_go_where_arithmetic_takes_them() {
+    let k = 160;
+    let mut matrices = Matrices::<f32, f32>::gaussian([136, 144, k]);
+    for element in matrices.a.iter_mut().chain(&mut matrices.b) {
+        *element = element.abs() + 0.5;
     }
+    let (infinity, nan_in_low_bits) = (f32::INFINITY, f32::from_bits(0x7F80_0001));
+    let in_a = [
+        (1, 3, infinity),
+        (2, 150, -infinity),
+        (3, 7, f32::NAN),
+        (4, 9, nan_in_low_bits),
+        (5, 0, infinity),
+        (5, 159, -infinity),
+        (6, 20, 0.0),
+    ];
+    let in_b = [
+        (1, 3, 0.0),
+        (2, 3, -1.0),
+        (3, 3, 1.0),
+        (130, 20, infinity),
+        (131, 3, infinity),
+        (132, 3, f32::from_bits(1)),
+    ];
+    for (matrix, changes) in [(&mut matrices.a, &in_a[..]), (&mut matrices.b, &in_b)] {
+        changes.iter().for_each(|&(line, depth, value)| matrix[line * k + depth] = value);
+    }
+    check_f32(&matrices, 1e-5);
 }

@@ -84,58 +84,78 @@ const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
 const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
 const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
 
-gpu_tests! {
-    fn random_matrices() {
-        check_random(Kind::Matmul, 320);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_matrices() {
+    check_random(Kind::Matmul, 320);
+}
 
-    fn random_batches() {
-        check_random(Kind::Batched, 240);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_batches() {
+    check_random(Kind::Batched, 240);
+}
 
-    fn random_block_scales() {
-        check_random(Kind::Scaled, 100);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_block_scales() {
+    check_random(Kind::Scaled, 100);
+}
 
-    fn random_groups() {
-        check_random(Kind::Grouped, 160);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_groups() {
+    check_random(Kind::Grouped, 160);
+}
 
-    fn random_einsums() {
-        check_random(Kind::Einsum, 320);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_einsums() {
+    check_random(Kind::Einsum, 320);
+}
 
-    fn random_convolutions() {
-        check_random(Kind::Convolution, 240);
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_convolutions() {
+    check_random(Kind::Convolution, 240);
+}
 
-    fn every_candidate_of_every_flavor() {
-        Setup::every_candidate().check(trials(Recipe::bundled().flavors(), &edge_cases()));
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn every_candidate_of_every_flavor() {
+    Setup::every_candidate().check(trials(Recipe::bundled().flavors(), &edge_cases()));
+}
 
-    fn every_candidate_with_several_tiles_for_each_block() {
-        let cases = [
-            (Shape::matmul(&[], [2320, 2064, 144]), NT),
-            (Shape::matmul(&[], [2321, 2064, 141]), NN),
-            (Shape::matmul(&[], [2320, 2061, 144]), NT),
-            (Shape::matmul(&[290], [72, 136, 80]), NN),
-            (Shape::grouped(&[5000, 0, 9, 7000, 6000], [18100, 144, 80]), NT),
-            (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
-        ];
-        let others = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>()];
-        let scaled = trials(&[E4M3], &[(Shape::scaled([2320, 2064, 272]), NT)]);
-        Setup::every_candidate().check([trials(&[BF16], &cases), trials(&others, &cases[..1]), scaled].concat());
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn every_candidate_with_several_tiles_for_each_block() {
+    let cases = [
+        (Shape::matmul(&[], [2320, 2064, 144]), NT),
+        (Shape::matmul(&[], [2321, 2064, 141]), NN),
+        (Shape::matmul(&[], [2320, 2061, 144]), NT),
+        (Shape::matmul(&[290], [72, 136, 80]), NN),
+        (Shape::grouped(&[5000, 0, 9, 7000, 6000], [18100, 144, 80]), NT),
+        (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
+    ];
+    let others = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>()];
+    let scaled = trials(&[E4M3], &[(Shape::scaled([2320, 2064, 272]), NT)]);
+    Setup::every_candidate()
+        .check([trials(&[BF16], &cases), trials(&others, &cases[..1]), scaled].concat());
+}
 
-    fn sanitize_chosen_plans() {
-        let flavors = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>(), Flavor::of::<f64, f64, f64>()];
-        let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
-        let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
-        Setup { bare: true, ..Setup::default() }.check(trials.concat());
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_chosen_plans() {
+    let flavors =
+        [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>(), Flavor::of::<f64, f64, f64>()];
+    let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
+    let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
+    Setup { bare: true, ..Setup::default() }.check(trials.concat());
+}
 
-    fn sanitize_every_candidate() {
-        let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
-        Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));
-    }
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_every_candidate() {
+    let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
+    Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));
 }

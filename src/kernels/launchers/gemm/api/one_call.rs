@@ -13,8 +13,8 @@ use crate::kernels::specs::gemm::{Convolution, Flavor, Operands, Product};
 use crate::layout::Strided;
 
 impl Gpu {
-    /// [Plans](Self::plan_product) `product` and [runs](super::ProductPlan::run) it. The plan is kept for
-    /// the next call.
+    /// [Plans](Self::plan_product) `product` and [runs](super::ProductPlan::run) it. The plan is
+    /// kept for the next call.
     pub fn product<A: Scalar, B: Scalar, D: Scalar>(
         &self,
         stream: &Arc<CudaStream>,

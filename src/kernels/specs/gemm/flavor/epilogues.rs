@@ -52,7 +52,8 @@ impl ToCuda for UntracedLinear {
         let cast = if self.0.is_float() { "" } else { "(unsigned)" };
         Ok(format!(
             "#include <tilewright/epilogue.cuh>\n\
-             __device__ __forceinline__ Accumulator {name}(const tw::EpilogueInputOf<Accumulator>& in) {{\n    \
+             __device__ __forceinline__ Accumulator \
+             {name}(const tw::EpilogueInputOf<Accumulator>& in) {{\n    \
              return {cast}in.scalar[0] * in.accumulator + {cast}in.scalar[1] * in.matrix;\n}}\n"
         ))
     }

@@ -43,7 +43,7 @@ impl Product {
         ensure!(
             self.form == Form::Matmul && self.d.rank() == 2 && !self.fused.swiglu,
             Incompatible,
-            "block scales need a matmul of two matrices: no batch, groups, gate, einsum or convolution"
+            "block scales need a matmul of two matrices, with no batch and no SwiGLU"
         );
         let (a, b) = (self.a.lengths(), self.b.lengths());
         let [k, n] = [b[0], b[1]].map(|len| len.div_ceil(BlockScales::BLOCK));
@@ -91,7 +91,7 @@ impl Product {
 }
 
 impl Checked {
-    /// Checks `product` for the element types of `types`, and for a custom epilogue if there is one.
+    /// Checks `product` for the element types of `types`, and for a custom epilogue if any.
     ///
     /// # Errors
     /// Shows what does not fit together, or an output that may overlap itself.
