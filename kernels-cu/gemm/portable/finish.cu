@@ -5,6 +5,7 @@
 
 #include <tilewright/grid.cuh>
 
+#include "groups.cuh"
 #include "output.cuh"
 
 constexpr unsigned kLoadsInFlight = 8;

@@ -4,6 +4,8 @@
 // thread then has one depth index, which it adds to several of those. So any modes cost the same.
 #pragma once
 
+#include <tilewright/warp.cuh>
+
 #include "fetch.cuh"
 #include "modes.cuh"
 

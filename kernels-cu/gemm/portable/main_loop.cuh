@@ -4,6 +4,7 @@
 
 #include <tilewright/grid.cuh>
 
+#include "groups.cuh"
 #include "loader.cuh"
 #include "output.cuh"
 

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use crate::codegen::{In, Out};
+use crate::codegen::{In, LaunchShape, Out};
 use crate::cuda::{Compiled, Family, Gpu, Launcher, Result};
 use crate::element::DeviceType;
 use crate::kernels::specs::gemm::portable::{
-    Ending, Finish, FinishParams, LoopKernel, LoopParams, Tiled,
+    Blocks, Ending, FewChannels, FewChannelsKernel, FewChannelsParams, Finish, FinishParams,
+    LoopKernel, LoopParams, SmallBatch, SmallKernel, SmallParams, Tiled,
 };
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 
@@ -14,6 +15,8 @@ use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 #[doc(hidden)]
 pub struct PortableKernels {
     pub loops: Family<LoopKernel, LoopParams>,
+    pub small: Family<SmallKernel, SmallParams>,
+    pub few_channels: Family<FewChannelsKernel, FewChannelsParams>,
     pub finishes: Family<Ending, FinishParams>,
 }
 
@@ -27,6 +30,14 @@ macro_rules! include_portable_kernels {
             loops: $crate::include_family!(
                 concat!($name, "_loop"),
                 specs::LoopKernel::all(&$recipe)
+            ),
+            small: $crate::include_family!(
+                concat!($name, "_small"),
+                specs::SmallKernel::all(&$recipe)
+            ),
+            few_channels: $crate::include_family!(
+                concat!($name, "_few_channels"),
+                specs::FewChannelsKernel::all(&$recipe)
             ),
             finishes: $crate::include_family!(
                 concat!($name, "_finish"),
@@ -97,6 +108,14 @@ impl FinishPlan {
     }
 }
 
+fn shape<P: DeviceType>(kernel: &Compiled<P>, blocks: &Blocks) -> LaunchShape {
+    LaunchShape {
+        block: [blocks.threads, 1, 1],
+        shared_bytes: blocks.shared_bytes,
+        ..kernel.shape()
+    }
+}
+
 /// The kernels take a null addend to mean that it is not read.
 fn only_read(addresses: &Addresses, reads_addend: bool) -> Addresses {
     Addresses { c: if reads_addend { addresses.c } else { 0 }, ..*addresses }
@@ -107,6 +126,8 @@ enum Route {
     /// A sum of no products.
     Empty(Box<FinishPlan>),
     Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
+    Small(Box<SmallBatch>, Compiled<SmallParams>),
+    FewChannels(Box<FewChannels>, Compiled<FewChannelsParams>),
 }
 
 /// One way to compute a problem without Hopper's instructions.
@@ -138,7 +159,15 @@ impl PortablePlan {
             };
             Some(plan(tiled.seconds, Route::Tiled(Box::new(tiled), kernel, finish)))
         });
-        let mut plans: Vec<_> = tiled.collect();
+        let small = SmallBatch::plans(card, problem).into_iter().filter_map(|small| {
+            let kernel = runnable(gpu, &kernels.small, &small.kernel)?;
+            Some(plan(small.seconds, Route::Small(Box::new(small), kernel)))
+        });
+        let few_channels = FewChannels::plans(card, problem).into_iter().filter_map(|few| {
+            let kernel = runnable(gpu, &kernels.few_channels, &few.kernel)?;
+            Some(plan(few.seconds, Route::FewChannels(Box::new(few), kernel)))
+        });
+        let mut plans: Vec<_> = tiled.chain(small).chain(few_channels).collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         Ok(plans)
     }
@@ -173,6 +202,19 @@ impl PortablePlan {
         unsafe {
             match &self.route {
                 Route::Empty(finish) => finish.launch(launcher, addresses, hook, In::NULL),
+                Route::Small(small, kernel) => {
+                    let shape = shape(kernel, &small.blocks);
+                    launcher.launch_as(
+                        kernel,
+                        small.blocks.grid,
+                        shape,
+                        &small.bind(addresses, hook),
+                    )
+                }
+                Route::FewChannels(few, kernel) => {
+                    let shape = shape(kernel, &few.blocks);
+                    launcher.launch_as(kernel, few.blocks.grid, shape, &few.bind(addresses, hook))
+                }
                 Route::Tiled(tiled, kernel, finish) => {
                     for params in tiled.bind(addresses, hook, workspace) {
                         launcher.launch(kernel, tiled.grid, &params)?;
@@ -190,6 +232,8 @@ impl fmt::Display for PortablePlan {
         match &self.route {
             Route::Empty(_) => f.write_str("the epilogue alone"),
             Route::Tiled(tiled, ..) => tiled.fmt(f),
+            Route::Small(small, _) => small.fmt(f),
+            Route::FewChannels(few, _) => few.fmt(f),
         }
     }
 }

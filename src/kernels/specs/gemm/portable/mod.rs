@@ -3,15 +3,20 @@
 //! Each planner lists the ways in which its kernel could compute a problem, whether or not that
 //! kernel was built, with the time that a cost model expects.
 
+mod few_channels;
 mod finish;
 mod main_loop;
 mod modes;
 mod output;
+mod small_batch;
 mod tile;
+mod window;
 
+pub use few_channels::{FewChannels, FewChannelsKernel, FewChannelsParams};
 pub use finish::{Finish, FinishParams};
 pub use main_loop::{LoopKernel, LoopParams, Tiled};
 pub use output::Ending;
+pub use small_batch::{SmallBatch, SmallKernel, SmallParams};
 
 use super::Recipe;
 use crate::codegen::KernelSet;
@@ -22,9 +27,24 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
     let family = |suffix| format!("{name}_{suffix}");
     kernels
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
+        .family(&family("small"), SmallKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
+        .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {
+            Ok(kernel.declare(recipe))
+        })
         .family(&family("finish"), Ending::all(recipe), |ending| {
             Ok(finish::declare(ending, recipe))
         });
+}
+
+/// The blocks of a kernel that is sized at launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocks {
+    /// How many there are.
+    pub grid: [u32; 3],
+    /// The threads of each.
+    pub threads: u32,
+    /// The dynamic shared memory of each.
+    pub shared_bytes: u32,
 }
 
 /// The items in their order, each once.
@@ -54,4 +74,9 @@ fn cycle_seconds(card: &Properties, cycles: f64) -> f64 {
 /// The blocks that a multiprocessor's shared memory holds. Each also takes 1 KB for the system.
 fn blocks_by_shared_memory(card: &Properties, bytes: u32) -> u32 {
     (card.shared_bytes + 1024) / (bytes + 1024)
+}
+
+/// The time of activities that overlap, though never perfectly.
+fn slowest<const N: usize>(seconds: [f64; N]) -> f64 {
+    seconds.iter().map(|seconds| seconds.powi(4)).sum::<f64>().sqrt().sqrt()
 }

@@ -68,6 +68,14 @@ impl TableBuilder {
     }
 }
 
+/// What stands for an empty list.
+pub(super) const UNIT_MODE: Mode = Mode { len: 1, a: 0, b: 0, c: 0, d: 0, slides: None };
+
+/// `None` if the list has several modes.
+pub(super) fn only_mode(modes: &[Mode]) -> Option<Mode> {
+    (modes.len() <= 1).then(|| modes.first().copied().unwrap_or(UNIT_MODE))
+}
+
 pub(super) fn size(modes: &[Mode]) -> usize {
     modes.iter().map(|mode| mode.len).product()
 }

@@ -2,6 +2,7 @@
 
 use super::distinct;
 use super::modes::{ModeList, TableBuilder, finest_stride, longest_run};
+use super::tile::Math;
 use crate::codegen::{In, Kernel, Out};
 use crate::element::{DeviceType, ScalarKind};
 use crate::kernels::specs::gemm::{Addresses, Flavor, Fusion, HookOperands, Mode, Problem, Recipe};
@@ -21,6 +22,13 @@ impl Ending {
     /// Those of a recipe's flavors.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
         distinct(recipe.flavors().iter().map(Self::of))
+    }
+
+    /// Those that follow a single product of 16-bit inputs.
+    pub(super) fn of_16_bit_inputs(recipe: &Recipe) -> Vec<(Math, Self)> {
+        let flavors = recipe.flavors().iter().filter(|flavor| !recipe.uses(flavor).second);
+        let pairs = flavors.map(|flavor| (Math::of(flavor), Self::of(flavor)));
+        pairs.filter(|(math, _)| math.bytes() == 2).collect()
     }
 
     pub(super) fn of(flavor: &Flavor) -> Self {

@@ -1,0 +1,276 @@
+// Convolution of 16-bit images with few channels, whose pixels are too short for vector copies.
+//
+// A block keeps its filters in shared memory, as fragments, and walks over tiles of output pixels.
+// It copies each tile's patch of the input once, as it lies in memory, and gathers its fragments
+// from there. A slot is one depth index of those fragments. Slots that are no part of the window
+// are masked, so that a NaN beside the window stays out.
+
+#include <tilewright/grid.cuh>
+#include <tilewright/mma.cuh>
+#include <tilewright/warp.cuh>
+
+#include "fetch.cuh"
+#include "hook.cuh"
+
+// A warp computes 8 segments of 8 neighbouring pixels, for two sets of 32 filters. In a set, a lane
+// has 8 consecutive filters, so it stores them as they are.
+constexpr unsigned kSegments = 8, kSetFilters = 32, kLaneFilters = 8;
+constexpr unsigned kSetStepBytes = kSetFilters * 16 * sizeof(Input);
+
+struct Slot {
+    bool used;
+    unsigned patch;  // Bytes from the window's first pixel.
+    long long filter;
+};
+
+__device__ __forceinline__ Slot slot_at(const FewChannelsParams& p, unsigned k) {
+    const auto [run, in_run] = p.run_slots.div_rem(k);
+    const auto [tap_y, first_tap_x] = p.runs_in_row.div_rem(run);
+    if (tap_y >= p.y.taps) return {};
+    const unsigned start = p.shift + first_tap_x * p.x.dilation * p.channels.divisor;
+    const unsigned element = in_run - (p.paired ? start % 2 : 0);
+    const auto [tap_x, channel] = p.channels.div_rem(element);
+    return {element < p.run_len, tap_y * p.y.dilation * p.pitch + 2 * (start + element),
+            tap_y * p.y.b + (first_tap_x + tap_x) * p.x.b + channel * p.channel_b};
+}
+
+// For one step and one lane of four: where its two registers' elements lie, and which are used.
+struct alignas(16) Gather {
+    unsigned offsets[2], masks[2];
+};
+
+__device__ __forceinline__ void prepare_gathers(const FewChannelsParams& p) {
+    for (unsigned pair = threadIdx.x; pair < 8 * p.steps; pair += kThreads) {
+        const Slot low = slot_at(p, 2 * pair), high = slot_at(p, 2 * pair + 1);
+        auto& gather = shared_at<Gather>(tw::shared_base() + p.gathers +
+                                         (pair / 8 * 4 + pair % 4) * sizeof(Gather));
+        gather.offsets[pair / 4 % 2] = p.paired ? low.patch : low.patch | high.patch << 16;
+        gather.masks[pair / 4 % 2] = (low.used ? 0xffff : 0) | (high.used ? 0xffff0000 : 0);
+    }
+}
+
+__device__ __forceinline__ void load_filters(const FewChannelsParams& p, unsigned first_filter) {
+    const unsigned filters = p.to.inner.size;
+    for (unsigned i = threadIdx.x; i < p.sets * p.slots.divisor; i += kThreads) {
+        const auto [set, k] = p.slots.div_rem(i);
+        const Slot slot = slot_at(p, k);
+        const unsigned first = first_filter + set * kSetFilters;
+        const unsigned to = tw::shared_base() + (set * p.steps + k / 16) * kSetStepBytes +
+                            k / 2 % 4 * 16 + k / 8 % 2 * 4 + k % 2 * 2;
+        const unsigned char* from = p.b + slot.filter + first * p.filter_b;
+        Fetch<2> fetches[kSetFilters];
+#pragma unroll
+        for (unsigned n = 0; n < kSetFilters; ++n, from += p.filter_b) {
+            const unsigned column = n / 8 * 2 + n % 2, fragment = n / 2 % 4;
+            fetches[n].start(to + fragment / 2 * 512 + column * 64 + fragment % 2 * 8, from,
+                             slot.used && first + n < filters);
+        }
+#pragma unroll
+        for (unsigned n = 0; n < kSetFilters; ++n) fetches[n].land();
+    }
+    if constexpr (kColumnVectors > 0) {
+        for (unsigned n = threadIdx.x; n < p.sets * kSetFilters; n += kThreads) {
+            const Side side = side_at(p.to.hook, true, min(first_filter + n, filters - 1));
+            shared_at<float2>(tw::shared_base() + p.vectors + 8 * n) = {side.vectors[0],
+                                                                        side.vectors[1]};
+        }
+    }
+}
+
+// The first output pixel of a tile.
+struct Corner {
+    unsigned image, y, x;
+};
+
+__device__ __forceinline__ Corner corner_of(const FewChannelsParams& p, unsigned tile) {
+    const auto [rest, across] = p.x.tiles.div_rem(tile);
+    const auto [image, down] = p.y.tiles.div_rem(rest);
+    return {image, down * p.y.tile, across * p.x.tile};
+}
+
+template <int kWidth>
+__device__ __forceinline__ void load_patch_in(const FewChannelsParams& p, Corner corner,
+                                              unsigned patch) {
+    constexpr unsigned kAtOnce = kWidth < 4 ? 16 : 1;
+    const unsigned char* image = p.a + corner.image * p.image_a;
+    const unsigned top = corner.y * p.y.step - p.y.before;
+    const unsigned left = (corner.x * p.x.step - p.x.before) * p.channels.divisor - p.shift;
+    const unsigned row_len = p.x.len * p.channels.divisor;
+    for (unsigned first = threadIdx.x; first < p.pieces; first += kAtOnce * kThreads) {
+        Fetch<kWidth> fetches[kAtOnce];
+#pragma unroll
+        for (unsigned i = 0; i < kAtOnce; ++i) {
+            const unsigned piece = first + i * kThreads;
+            const auto [row, in_row] = p.pieces_in_row.div_rem(piece);
+            const unsigned y = top + row, element = left + in_row * (kWidth / 2);
+            const bool inside = piece < p.pieces && y < p.y.len && element < row_len;
+            long long offset = 2ll * element;
+            if constexpr (kWidth < 4) {
+                const auto [x, channel] = p.channels.div_rem(element);
+                offset = x * p.x.a + channel * p.channel_a;
+            }
+            fetches[i].start(patch + piece * kWidth, image + y * p.y.a + offset,
+                             inside ? min(2 * (row_len - element), unsigned{kWidth}) : 0);
+        }
+#pragma unroll
+        for (unsigned i = 0; i < kAtOnce; ++i) {
+            if (first + i * kThreads < p.pieces) fetches[i].land();
+        }
+    }
+}
+
+__device__ __forceinline__ void load_patch(const FewChannelsParams& p, unsigned tile,
+                                           unsigned patch) {
+    const Corner corner = corner_of(p, tile);
+    if (p.width == 16) {
+        load_patch_in<16>(p, corner, patch);
+    } else if (p.width == 4) {
+        load_patch_in<4>(p, corner, patch);
+    } else {
+        load_patch_in<2>(p, corner, patch);
+    }
+    tw::cp_async_commit();
+}
+
+// This lane's pixel of a segment, as (x, y) within the tile.
+__device__ __forceinline__ uint2 pixel_of(const FewChannelsParams& p, unsigned segment) {
+    return {(8 * segment & (p.x.tile - 1)) + tw::lane_index() / 4, segment >> p.log_row_segments};
+}
+
+// By set, pair of segments, fragment of filters, and value.
+using WarpSums = float[2][kSegments / 2][4][4];
+
+template <bool kPaired, int kSets>
+__device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned patch,
+                                         unsigned first_segment, unsigned set, WarpSums& sums) {
+    unsigned windows[kSegments];
+#pragma unroll
+    for (unsigned i = 0; i < kSegments; ++i) {
+        const uint2 pixel = pixel_of(p, first_segment + i);
+        windows[i] = patch + pixel.y * p.y.window_bytes + pixel.x * p.x.window_bytes;
+    }
+    const unsigned set_bytes = p.steps * kSetStepBytes;
+    unsigned filters = tw::shared_base() + set * set_bytes + 16 * tw::lane_index();
+    unsigned gathers = tw::shared_base() + p.gathers + threadIdx.x % 4 * sizeof(Gather);
+    const unsigned end = filters + set_bytes;
+#pragma unroll 1
+    do {
+        const Gather gather = shared_at<Gather>(gathers);
+        unsigned a[kSegments / 2][4];
+#pragma unroll
+        for (unsigned n = 0; n < 2 * kSegments; ++n) {
+            const unsigned window = windows[n / 4 * 2 + n % 2], offsets = gather.offsets[n / 2 % 2];
+            const unsigned word =
+                kPaired ? shared_at<unsigned>(window + offsets)
+                        : __byte_perm(shared_at<unsigned short>(window + (offsets & 0xffff)),
+                                      shared_at<unsigned short>(window + (offsets >> 16)), 0x5410);
+            a[n / 4][n % 4] = word & gather.masks[n / 2 % 2];
+        }
+#pragma unroll
+        for (int n = 0; n < 2 * kSets; ++n) {
+            const auto words = shared_at<uint4>(filters + n / 2 * set_bytes + n % 2 * 512);
+            const unsigned b[2][2] = {{words.x, words.y}, {words.z, words.w}};
+#pragma unroll
+            for (unsigned i = 0; i < kSegments; ++i) {
+                tw::mma_sync<Input>(sums[n / 2][i % 4][n % 2 * 2 + i / 4], a[i % 4], b[i / 4]);
+            }
+        }
+        gathers += 4 * sizeof(Gather);
+    } while ((filters += kSetStepBytes) < end);
+}
+
+template <bool kPacked>
+__device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner corner,
+                                           unsigned first_segment, unsigned first_filter,
+                                           unsigned set, const WarpSums& sums) {
+    using Filters = Pack<Bits, kLaneFilters>;
+    const Destination& to = p.to;
+#pragma unroll
+    for (unsigned n = 0; n < 2 * kSegments; ++n) {
+        const unsigned segment = n / 2, half = n % 2;
+        const uint2 pixel = pixel_of(p, first_segment + segment);
+        const unsigned y = corner.y + pixel.y, x = corner.x + pixel.x;
+        const unsigned in_block = (set + half) * kSetFilters + threadIdx.x % 4 * kLaneFilters;
+        const unsigned filter = first_filter + in_block;
+        if (y >= p.y.outputs || x >= p.x.outputs || set + half >= p.sets || filter >= to.inner.size)
+            continue;
+
+        Filters addend{};
+        if (kUsesMatrix && to.c != nullptr) {
+            const unsigned char* c = to.c + offset(p.c, corner.image, y, x) + filter * p.filter_c;
+            if constexpr (kPacked) addend = *reinterpret_cast<const Filters*>(c);
+#pragma unroll
+            for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, c += p.filter_c) {
+                if (filter + i < to.inner.size)
+                    addend.values[i] = *reinterpret_cast<const Bits*>(c);
+            }
+        }
+        const Side row =
+            side_at(to.hook, false, (corner.image * p.y.outputs + y) * p.x.outputs + x);
+        float results[kLaneFilters];
+#pragma unroll
+        for (unsigned i = 0; i < kLaneFilters; ++i) {
+            float2 vectors{};
+            if (kColumnVectors > 0)
+                vectors = shared_at<float2>(tw::shared_base() + p.vectors + 8 * (in_block + i));
+            const Side column{min(filter + i, to.inner.size - 1), {vectors.x, vectors.y}};
+            results[i] = apply_hook(to.hook, 0, row, column,
+                                    sums[half][segment / 2][i / 2][segment % 2 * 2 + i % 2], 0,
+                                    Format::widen(addend.values[i]));
+        }
+        const Filters outputs = convert(results);
+        unsigned char* d = to.d + offset(p.d, corner.image, y, x) + filter * p.filter_d;
+        if constexpr (kPacked) *reinterpret_cast<Filters*>(d) = outputs;
+#pragma unroll
+        for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, d += p.filter_d) {
+            if (filter + i < to.inner.size) *reinterpret_cast<Bits*>(d) = outputs.values[i];
+        }
+    }
+}
+
+__device__ __forceinline__ void convolve_tile(const FewChannelsParams& p, Corner corner,
+                                              unsigned patch, unsigned first_filter) {
+    const unsigned sets =
+        min(p.sets, (p.to.inner.size - first_filter + kSetFilters - 1) / kSetFilters);
+#pragma unroll 1
+    for (unsigned job = tw::warp_index();; job += kThreads / 32) {
+        const auto [set_pair, part] = p.parts.div_rem(job);
+        const unsigned set = 2 * set_pair, segment = kSegments * part;
+        if (set >= sets) return;
+        if (corner.y + (segment >> p.log_row_segments) >= p.y.outputs ||
+            corner.x + (8 * segment & (p.x.tile - 1)) >= p.x.outputs) {
+            continue;
+        }
+        WarpSums sums = {};
+        if (set + 1 < sets) {
+            p.paired ? multiply<true, 2>(p, patch, segment, set, sums)
+                     : multiply<false, 2>(p, patch, segment, set, sums);
+        } else {
+            p.paired ? multiply<true, 1>(p, patch, segment, set, sums)
+                     : multiply<false, 1>(p, patch, segment, set, sums);
+        }
+        p.to.packed ? write_sums<true>(p, corner, segment, first_filter, set, sums)
+                    : write_sums<false>(p, corner, segment, first_filter, set, sums);
+    }
+}
+
+__device__ __forceinline__ void few_channels(const FewChannelsParams& p) {
+    tw::allow_next_grid();
+    const unsigned first_filter = blockIdx.y * p.sets * kSetFilters;
+    unsigned patch = tw::shared_base() + p.patches.data[0],
+             next_patch = tw::shared_base() + p.patches.data[1];
+    prepare_gathers(p);
+    tw::wait_for_previous_grid();
+    load_patch(p, blockIdx.x, patch);
+    load_filters(p, first_filter);
+#pragma unroll 1
+    for (unsigned tile = blockIdx.x; tile < p.tiles; tile += gridDim.x) {
+        tw::cp_async_wait<0>();
+        __syncthreads();
+        if (tile + gridDim.x < p.tiles) load_patch(p, tile + gridDim.x, next_patch);
+        convolve_tile(p, corner_of(p, tile), patch, first_filter);
+        const unsigned used = patch;
+        patch = next_patch;
+        next_patch = used;
+    }
+}

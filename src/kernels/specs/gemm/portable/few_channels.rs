@@ -1,0 +1,346 @@
+//! The kernel for convolutions with few input channels, which gathers from a patch of the input.
+
+use std::fmt;
+
+use super::modes::{ModeList, Stride, simplified};
+use super::output::{Destination, Ending, writes_runs};
+use super::tile::{LEAST_SHARED_BYTES, Math};
+use super::window::{Axis, Windows};
+use super::{
+    Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
+    slowest,
+};
+use crate::codegen::{In, Kernel, TypeAlias};
+use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
+use crate::layout::Properties;
+use crate::layout::index::Divisor;
+use crate::params;
+use crate::static_array::StaticallyIndexedArray as Array;
+
+const THREADS: u32 = 128;
+/// A warp computes this many pixels at a time, for two sets of filters.
+const PART_PIXELS: u32 = 64;
+const SET_FILTERS: u32 = 32;
+/// The depth of one `mma.sync`.
+const STEP_SLOTS: u32 = 16;
+/// The elements of a 16-byte copy.
+const VECTOR: u32 = 8;
+/// More filters than this, in bytes, would leave room for too few blocks.
+const FILTER_BYTES: u32 = 48 << 10;
+
+params! {
+    /// A spatial axis. Strides are in bytes.
+    pub struct WindowAxis {
+        /// Of the input, and of the filter.
+        a: i64,
+        b: i64,
+        len: u32,
+        before: u32,
+        step: u32,
+        taps: u32,
+        dilation: u32,
+        outputs: u32,
+        /// The outputs of a tile.
+        tile: u32,
+        tiles: Divisor,
+        /// From one output's window to the next, in the patch.
+        window_bytes: u32,
+    }
+
+    /// What few_channels.cu takes. Strides are in bytes.
+    pub struct FewChannelsParams {
+        a: In<u8>,
+        b: In<u8>,
+        y: WindowAxis,
+        x: WindowAxis,
+        image_a: i64,
+        channel_a: i64,
+        channel_b: i64,
+        filter_b: i64,
+        filter_c: i64,
+        filter_d: i64,
+        /// By image, by y and by x.
+        c: Array<i64, 3>,
+        d: Array<i64, 3>,
+        channels: Divisor,
+        /// A run is a contiguous part of a window: one of its rows, or with dilation one pixel.
+        run_len: u32,
+        run_slots: Divisor,
+        runs_in_row: Divisor,
+        slots: Divisor,
+        steps: u32,
+        /// Whether two slots are gathered as one word.
+        paired: bool,
+        /// The elements by which a patch starts early, so that its copies are aligned.
+        shift: u32,
+        /// The bytes of a copy, and of a patch's row.
+        width: u32,
+        pitch: u32,
+        /// The copies of a patch.
+        pieces: u32,
+        pieces_in_row: Divisor,
+        tiles: u32,
+        /// The warps' parts of a tile.
+        parts: Divisor,
+        log_row_segments: u32,
+        /// The sets of filters of a block. They come first in shared memory; then these.
+        sets: u32,
+        gathers: u32,
+        vectors: u32,
+        patches: Array<u32, 2>,
+        to: Destination,
+    }
+}
+
+/// One compiled kernel for few channels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FewChannelsKernel {
+    math: Math,
+    ending: Ending,
+}
+
+impl FewChannelsKernel {
+    /// Those that are built for a recipe.
+    pub fn all(recipe: &Recipe) -> Vec<Self> {
+        let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
+        kernels.map(|(math, ending)| Self { math, ending }).collect()
+    }
+
+    /// Nothing bounds the registers of a user's hook.
+    fn resident_blocks(&self) -> u32 {
+        if self.ending.fusion == Fusion::Custom { 2 } else { 3 }
+    }
+
+    pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<FewChannelsParams> {
+        let kernel = Kernel::new("gemm/portable/few_channels.cu", "few_channels")
+            .threads(THREADS)
+            .resident_blocks(self.resident_blocks())
+            .shared_bytes(LEAST_SHARED_BYTES)
+            .declare("Input", &TypeAlias(self.math.input()));
+        self.ending.declare(recipe, kernel)
+    }
+}
+
+/// A launch of the kernel for few channels.
+#[derive(Clone)]
+pub struct FewChannels {
+    /// Which kernel.
+    pub kernel: FewChannelsKernel,
+    /// Its blocks: those that share the tiles, and the ranges of filters.
+    pub blocks: Blocks,
+    /// The time that the cost model expects.
+    pub seconds: f64,
+    params: FewChannelsParams,
+}
+
+impl FewChannels {
+    /// The launches with the best tiles. There are none unless the problem is a convolution of
+    /// 16-bit inputs, and 32 filters and two patches fit in shared memory.
+    pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
+        let problem = &simplified(problem);
+        let is_16_bit = Math::of(&problem.flavor).bytes() == 2;
+        let Some(windows) = Windows::of(problem).filter(|w| is_16_bit && is_small(w)) else {
+            return Vec::new();
+        };
+        let widths =
+            (3..=9).map(|log| 1 << log).filter(|&x| x == 8 || x / 2 < windows.x.outputs.len as u32);
+        let tiles = widths.flat_map(|x| [64, 128, 256, 512].map(|pixels| [pixels.max(x) / x, x]));
+        let plans = distinct(tiles)
+            .into_iter()
+            .filter_map(|tile| Self::plan(card, problem, &windows, tile));
+        let mut plans: Vec<_> = plans.collect();
+        plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        plans.truncate(8);
+        plans
+    }
+
+    fn plan(
+        card: &Properties,
+        problem: &Problem,
+        windows: &Windows,
+        tile: [u32; 2],
+    ) -> Option<Self> {
+        let Windows { images, y, x, channels, filters } = *windows;
+        let depth = channels.len as u32;
+        let shift = (x.input.before as u32 * depth).wrapping_neg() % VECTOR;
+        let paired = (x.step() as u32 * depth).is_multiple_of(2);
+        let [runs_in_row, run_taps] =
+            if x.dilation() == 1 { [1, x.taps.len as u32] } else { [x.taps.len as u32, 1] };
+        let run_len = run_taps * depth;
+        let may_start_odd =
+            shift % 2 == 1 || (runs_in_row > 1 && (x.dilation() as u32 * depth) % 2 == 1);
+        let run_slots =
+            if paired { (run_len + u32::from(may_start_odd)).next_multiple_of(2) } else { run_len };
+        let slots = (y.taps.len as u32 * runs_in_row * run_slots).next_multiple_of(STEP_SLOTS);
+
+        // A gather has 16 bits for an offset.
+        let row_len = (shift as usize + x.reach(tile[1] as usize) * channels.len)
+            .next_multiple_of(VECTOR as usize);
+        let patch_bytes = u32::from(u16::try_from(2 * row_len * y.reach(tile[0] as usize)).ok()?);
+        let pitch = 2 * row_len as u32;
+        let width = copy_width(problem, windows);
+
+        let (all_sets, set_bytes) =
+            ((filters.len as u32).div_ceil(SET_FILTERS), 2 * SET_FILTERS * slots);
+        let ranges = all_sets.div_ceil((FILTER_BYTES / set_bytes).clamp(1, 16));
+        let sets = all_sets.div_ceil(ranges);
+        let gathers = sets * set_bytes;
+        let vectors = gathers + 4 * slots;
+        let first_patch = (vectors + 8 * sets * SET_FILTERS).next_multiple_of(128);
+        let second_patch = first_patch + patch_bytes.next_multiple_of(128);
+        // A masked slot may lie just past the patch.
+        let shared_bytes = second_patch + patch_bytes + 16;
+        (shared_bytes <= LEAST_SHARED_BYTES && ranges <= u16::MAX.into()).then_some(())?;
+
+        let output_bytes = problem.flavor.output.bytes() as i64;
+        let strides = |stride: Stride| {
+            Array::new(
+                [images, y.outputs, x.outputs].map(|mode| stride(&mode) as i64 * output_bytes),
+            )
+        };
+        let lists = [1, problem.sizes()[1], filters.len].map(|size| ModeList {
+            first: 0,
+            last: 0,
+            size: size as u32,
+        });
+        let mut to = Destination::new(problem, lists, false);
+        to.packed = filters.len % 8 == 0 && writes_runs(problem, false, 8);
+        let (y, x) = (axis(&y, tile[0], pitch)?, axis(&x, tile[1], 2 * depth)?);
+        let params = FewChannelsParams {
+            a: In::NULL,
+            b: In::NULL,
+            y,
+            x,
+            image_a: 2 * images.a as i64,
+            channel_a: 2 * channels.a as i64,
+            channel_b: 2 * channels.b as i64,
+            filter_b: 2 * filters.b as i64,
+            filter_c: filters.c as i64 * output_bytes,
+            filter_d: filters.d as i64 * output_bytes,
+            c: strides(|mode| mode.c),
+            d: strides(|mode| mode.d),
+            channels: Divisor::new(depth).ok()?,
+            run_len,
+            run_slots: Divisor::new(run_slots).ok()?,
+            runs_in_row: Divisor::new(runs_in_row).ok()?,
+            slots: Divisor::new(slots).ok()?,
+            steps: slots / STEP_SLOTS,
+            paired,
+            shift,
+            width,
+            pitch,
+            pieces: patch_bytes / width,
+            pieces_in_row: Divisor::new(pitch / width).ok()?,
+            tiles: images.len as u32 * y.tiles.get() * x.tiles.get(),
+            parts: Divisor::new(tile[0] * tile[1] / PART_PIXELS).ok()?,
+            log_row_segments: (tile[1] / 8).ilog2(),
+            sets,
+            gathers,
+            vectors,
+            patches: Array::new([first_patch, second_patch]),
+            to,
+        };
+
+        let kernel = FewChannelsKernel {
+            math: Math::of(&problem.flavor),
+            ending: Ending::of(&problem.flavor),
+        };
+        let resident = blocks_by_shared_memory(card, shared_bytes).min(kernel.resident_blocks());
+        let sharing = (resident * card.multiprocessors / ranges).clamp(1, params.tiles);
+        let blocks =
+            Blocks { grid: [sharing, all_sets.div_ceil(sets), 1], threads: THREADS, shared_bytes };
+        Some(Self {
+            kernel,
+            blocks,
+            seconds: seconds(card, problem, windows, &blocks, &params),
+            params,
+        })
+    }
+
+    /// The kernel's parameters.
+    pub fn bind(&self, addresses: &Addresses, hook: &HookOperands) -> FewChannelsParams {
+        let [a, b] = [addresses.a, addresses.b].map(In::from_address);
+        let mut params = FewChannelsParams { a, b, ..self.params };
+        params.to.bind(addresses, hook);
+        params
+    }
+}
+
+impl fmt::Display for FewChannels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let FewChannelsParams { y, x, sets, width, .. } = &self.params;
+        let (rows, columns, filters) = (y.tile, x.tile, sets * SET_FILTERS);
+        write!(
+            f,
+            "portable patches of {rows}x{columns} pixels by {filters} filters, copies of {width} bytes"
+        )
+    }
+}
+
+/// Whether a window could fit in shared memory, and the kernel's 32-bit positions cannot overflow.
+fn is_small(windows: &Windows) -> bool {
+    let Windows { y, x, channels, .. } = windows;
+    let fits = |axis: &Axis| {
+        let extents = [axis.input.len, axis.input.before, axis.reach(axis.outputs.len)];
+        axis.step().max(axis.dilation()) < 1 << 12
+            && extents.iter().all(|extent| extent.saturating_mul(channels.len) < 1 << 30)
+    };
+    y.taps.len * x.taps.len * channels.len < 1 << 11 && fits(y) && fits(x)
+}
+
+/// Copies of more than one element need rows that are contiguous, and aligned as much.
+fn copy_width(problem: &Problem, windows: &Windows) -> u32 {
+    let Windows { images, y, x, channels, .. } = windows;
+    let is_contiguous =
+        (channels.len == 1 || channels.a == 1) && x.input.stride == channels.len as isize;
+    let starts = (2 * images.a) | (2 * y.input.stride) | isize::from(problem.alignment.a);
+    [16, 4].into_iter().find(|&width| is_contiguous && starts % width == 0).unwrap_or(2) as u32
+}
+
+/// `unit` is the bytes from one input position to the next in the patch.
+fn axis(axis: &Axis, tile: u32, unit: u32) -> Option<WindowAxis> {
+    Some(WindowAxis {
+        a: 2 * axis.input.stride as i64,
+        b: 2 * axis.taps.b as i64,
+        len: axis.input.len as u32,
+        before: axis.input.before as u32,
+        step: axis.step() as u32,
+        taps: axis.taps.len as u32,
+        dilation: axis.dilation() as u32,
+        outputs: axis.outputs.len as u32,
+        tile,
+        tiles: Divisor::new((axis.outputs.len as u32).div_ceil(tile)).ok()?,
+        window_bytes: axis.step() as u32 * unit,
+    })
+}
+
+fn seconds(
+    card: &Properties,
+    problem: &Problem,
+    windows: &Windows,
+    blocks: &Blocks,
+    params: &FewChannelsParams,
+) -> f64 {
+    // The cycles of one warp. Each warp of a block has a quarter of the multiprocessor.
+    let rounds = (params.parts.get() * params.sets.div_ceil(2)).div_ceil(THREADS / 32);
+    let sets = params.sets.min(2);
+    let gathering = if params.paired { 1 } else { 2 };
+    let step = (110 * sets).max(80 * gathering + 40 * sets);
+    let writing = sets * if params.to.packed { 250 } else { 2000 };
+    let copying = params.pieces.div_ceil(THREADS) * 30;
+    let tile = f64::from(rounds * (params.steps * step + writing) + copying + 100);
+
+    let turns = f64::from(params.tiles.div_ceil(blocks.grid[0]));
+    let resident = f64::from((blocks.grid[0] * blocks.grid[1]).div_ceil(card.multiprocessors));
+    let computing = cycle_seconds(card, turns * tile * (resident + 0.5));
+    let Windows { images, y, x, channels, .. } = windows;
+    let inputs = [images.len, y.input.len, x.input.len, channels.len].map(|len| len as f64);
+    let [_, pixels, filters, _] = problem.sizes().map(|size| size as f64);
+    let touches = 1.0 + f64::from(problem.reads.addend);
+    let bytes = 2.0 * inputs.iter().product::<f64>()
+        + touches * pixels * filters * problem.flavor.output.bytes() as f64;
+    let filling = f64::from((params.sets * params.slots.get()).div_ceil(THREADS)) * 900.0;
+    LAUNCH_SECONDS
+        + cycle_seconds(card, filling)
+        + slowest([computing, memory_seconds(card, bytes)])
+}
