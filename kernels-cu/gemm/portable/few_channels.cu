@@ -132,23 +132,18 @@ __device__ __forceinline__ void load_patch(const FewChannelsParams& p, unsigned 
     tw::cp_async_commit();
 }
 
-// This lane's pixel of a segment, as (x, y) within the tile.
+// The first pixel of a segment, as (x, y) within the tile. A tile's width is a power of two, so
+// the moves to a part's first segment and from there to another one add up.
 __device__ __forceinline__ uint2 pixel_of(const FewChannelsParams& p, unsigned segment) {
-    return {(8 * segment & (p.x.tile - 1)) + tw::lane_index() / 4, segment >> p.log_row_segments};
+    return {8 * segment & (p.x.tile - 1), segment >> p.log_row_segments};
 }
 
 // By set, pair of segments, fragment of filters, and value.
 using WarpSums = float[2][kSegments / 2][4][4];
 
 template <bool kPaired, int kSets>
-__device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned patch,
-                                         unsigned first_segment, unsigned set, WarpSums& sums) {
-    unsigned windows[kSegments];
-#pragma unroll
-    for (unsigned i = 0; i < kSegments; ++i) {
-        const uint2 pixel = pixel_of(p, first_segment + i);
-        windows[i] = patch + pixel.y * p.y.window_bytes + pixel.x * p.x.window_bytes;
-    }
+__device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned window, unsigned set,
+                                         WarpSums& sums) {
     const unsigned set_bytes = p.steps * kSetStepBytes;
     unsigned filters = tw::shared_base() + set * set_bytes + 16 * tw::lane_index();
     unsigned gathers = tw::shared_base() + p.gathers + threadIdx.x % 4 * sizeof(Gather);
@@ -159,11 +154,14 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned pa
         unsigned a[kSegments / 2][4];
 #pragma unroll
         for (unsigned n = 0; n < 2 * kSegments; ++n) {
-            const unsigned window = windows[n / 4 * 2 + n % 2], offsets = gather.offsets[n / 2 % 2];
+            const unsigned offsets = gather.offsets[n / 2 % 2],
+                           further = p.segment_windows.data[n / 4 * 2 + n % 2];
             const unsigned word =
-                kPaired ? shared_at<unsigned>(window + offsets)
-                        : __byte_perm(shared_at<unsigned short>(window + (offsets & 0xffff)),
-                                      shared_at<unsigned short>(window + (offsets >> 16)), 0x5410);
+                kPaired
+                    ? shared_at<unsigned>(window + offsets + further)
+                    : __byte_perm(shared_at<unsigned short>(window + (offsets & 0xffff) + further),
+                                  shared_at<unsigned short>(window + (offsets >> 16) + further),
+                                  0x5410);
             a[n / 4][n % 4] = word & gather.masks[n / 2 % 2];
         }
 #pragma unroll
@@ -179,51 +177,62 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned pa
     } while ((filters += kSetStepBytes) < end);
 }
 
-template <bool kPacked>
-__device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner corner,
-                                           unsigned first_segment, unsigned first_filter,
-                                           unsigned set, const WarpSums& sums) {
+// `first` is this lane's first pixel. `kPacked` promises whole and aligned runs of filters.
+template <bool kPacked, bool kMayReadAddend>
+__device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner first,
+                                           unsigned first_filter, unsigned set,
+                                           const WarpSums& sums) {
     using Filters = Pack<Bits, kLaneFilters>;
     const Destination& to = p.to;
 #pragma unroll
-    for (unsigned n = 0; n < 2 * kSegments; ++n) {
-        const unsigned segment = n / 2, half = n % 2;
-        const uint2 pixel = pixel_of(p, first_segment + segment);
-        const unsigned y = corner.y + pixel.y, x = corner.x + pixel.x;
+    for (unsigned half = 0; half < 2; ++half) {
         const unsigned in_block = (set + half) * kSetFilters + threadIdx.x % 4 * kLaneFilters;
         const unsigned filter = first_filter + in_block;
-        if (y >= p.y.outputs || x >= p.x.outputs || set + half >= p.sets || filter >= to.inner.size)
-            continue;
-
-        Filters addend{};
-        if (kUsesMatrix && to.c != nullptr) {
-            const unsigned char* c = to.c + offset(p.c, corner.image, y, x) + filter * p.filter_c;
-            if constexpr (kPacked) addend = *reinterpret_cast<const Filters*>(c);
-#pragma unroll
-            for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, c += p.filter_c) {
-                if (filter + i < to.inner.size)
-                    addend.values[i] = *reinterpret_cast<const Bits*>(c);
-            }
-        }
-        const Side row =
-            side_at(to.hook, false, (corner.image * p.y.outputs + y) * p.x.outputs + x);
-        float results[kLaneFilters];
+        if (set + half >= p.sets || filter >= to.inner.size) return;
+        Side columns[kLaneFilters];
 #pragma unroll
         for (unsigned i = 0; i < kLaneFilters; ++i) {
-            float2 vectors{};
-            if (kColumnVectors > 0)
-                vectors = shared_at<float2>(tw::shared_base() + p.vectors + 8 * (in_block + i));
-            const Side column{min(filter + i, to.inner.size - 1), {vectors.x, vectors.y}};
-            results[i] = apply_hook(to.hook, 0, row, column,
-                                    sums[half][segment / 2][i / 2][segment % 2 * 2 + i % 2], 0,
-                                    Format::widen(addend.values[i]));
+            const auto vectors =
+                kColumnVectors > 0
+                    ? shared_at<float2>(tw::shared_base() + p.vectors + 8 * (in_block + i))
+                    : float2{};
+            columns[i] = {min(filter + i, to.inner.size - 1), {vectors.x, vectors.y}};
         }
-        const Filters outputs = convert(results);
-        unsigned char* d = to.d + offset(p.d, corner.image, y, x) + filter * p.filter_d;
-        if constexpr (kPacked) *reinterpret_cast<Filters*>(d) = outputs;
+        const unsigned char* first_c =
+            to.c + offset(p.c, first.image, first.y, first.x) + filter * p.filter_c;
+        unsigned char* first_d =
+            to.d + offset(p.d, first.image, first.y, first.x) + filter * p.filter_d;
 #pragma unroll
-        for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, d += p.filter_d) {
-            if (filter + i < to.inner.size) *reinterpret_cast<Bits*>(d) = outputs.values[i];
+        for (unsigned segment = 0; segment < kSegments; ++segment) {
+            const uint2 further = pixel_of(p, segment);
+            const unsigned y = first.y + further.y, x = first.x + further.x;
+            if (y >= p.y.outputs || x >= p.x.outputs) continue;
+            Filters addend{};
+            if (kMayReadAddend && (kPacked || to.c != nullptr)) {
+                const unsigned char* c = first_c + p.segment_c.data[segment];
+                if constexpr (kPacked) addend = *reinterpret_cast<const Filters*>(c);
+#pragma unroll
+                for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, c += p.filter_c) {
+                    if (filter + i < to.inner.size)
+                        addend.values[i] = *reinterpret_cast<const Bits*>(c);
+                }
+            }
+            const Side row =
+                side_at(to.hook, false, (first.image * p.y.outputs + y) * p.x.outputs + x);
+            float results[kLaneFilters];
+#pragma unroll
+            for (unsigned i = 0; i < kLaneFilters; ++i) {
+                results[i] = apply_hook(to.hook, 0, row, columns[i],
+                                        sums[half][segment / 2][i / 2][segment % 2 * 2 + i % 2], 0,
+                                        Format::widen(addend.values[i]));
+            }
+            const Filters outputs = convert(results);
+            unsigned char* d = first_d + p.segment_d.data[segment];
+            if constexpr (kPacked) *reinterpret_cast<Filters*>(d) = outputs;
+#pragma unroll
+            for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, d += p.filter_d) {
+                if (filter + i < to.inner.size) *reinterpret_cast<Bits*>(d) = outputs.values[i];
+            }
         }
     }
 }
@@ -235,42 +244,49 @@ __device__ __forceinline__ void convolve_tile(const FewChannelsParams& p, Corner
 #pragma unroll 1
     for (unsigned job = tw::warp_index();; job += kThreads / 32) {
         const auto [set_pair, part] = p.parts.div_rem(job);
-        const unsigned set = 2 * set_pair, segment = kSegments * part;
+        const unsigned set = 2 * set_pair;
         if (set >= sets) return;
-        if (corner.y + (segment >> p.log_row_segments) >= p.y.outputs ||
-            corner.x + (8 * segment & (p.x.tile - 1)) >= p.x.outputs) {
-            continue;
-        }
+        uint2 pixel = pixel_of(p, kSegments * part);
+        if (corner.y + pixel.y >= p.y.outputs || corner.x + pixel.x >= p.x.outputs) continue;
+        pixel.x += tw::lane_index() / 4;
+        const unsigned window = patch + pixel.y * p.y.window_bytes + pixel.x * p.x.window_bytes;
         WarpSums sums = {};
         if (set + 1 < sets) {
-            p.paired ? multiply<true, 2>(p, patch, segment, set, sums)
-                     : multiply<false, 2>(p, patch, segment, set, sums);
+            p.paired ? multiply<true, 2>(p, window, set, sums)
+                     : multiply<false, 2>(p, window, set, sums);
         } else {
-            p.paired ? multiply<true, 1>(p, patch, segment, set, sums)
-                     : multiply<false, 1>(p, patch, segment, set, sums);
+            p.paired ? multiply<true, 1>(p, window, set, sums)
+                     : multiply<false, 1>(p, window, set, sums);
         }
-        p.to.packed ? write_sums<true>(p, corner, segment, first_filter, set, sums)
-                    : write_sums<false>(p, corner, segment, first_filter, set, sums);
+        const Corner first{corner.image, corner.y + pixel.y, corner.x + pixel.x};
+        if (!p.to.packed) {
+            write_sums<false, kUsesMatrix>(p, first, first_filter, set, sums);
+        } else if (kUsesMatrix && p.to.c != nullptr) {
+            write_sums<true, true>(p, first, first_filter, set, sums);
+        } else {
+            write_sums<true, false>(p, first, first_filter, set, sums);
+        }
     }
 }
 
 __device__ __forceinline__ void few_channels(const FewChannelsParams& p) {
     tw::allow_next_grid();
     const unsigned first_filter = blockIdx.y * p.sets * kSetFilters;
-    unsigned patch = tw::shared_base() + p.patches.data[0],
-             next_patch = tw::shared_base() + p.patches.data[1];
     prepare_gathers(p);
     tw::wait_for_previous_grid();
-    load_patch(p, blockIdx.x, patch);
-    load_filters(p, first_filter);
+    // Each turn copies one tile's patch while it convolves the one before.
 #pragma unroll 1
-    for (unsigned tile = blockIdx.x; tile < p.tiles; tile += gridDim.x) {
+    for (unsigned turn = 0;; ++turn) {
+        const unsigned tile = blockIdx.x + turn * gridDim.x;
+        if (tile < p.tiles) load_patch(p, tile, tw::shared_base() + p.patches.data[turn % 2]);
+        if (turn == 0) {
+            load_filters(p, first_filter);
+        } else {
+            convolve_tile(p, corner_of(p, tile - gridDim.x),
+                          tw::shared_base() + p.patches.data[1 - turn % 2], first_filter);
+        }
+        if (tile >= p.tiles) return;
         tw::cp_async_wait<0>();
         __syncthreads();
-        if (tile + gridDim.x < p.tiles) load_patch(p, tile + gridDim.x, next_patch);
-        convolve_tile(p, corner_of(p, tile), patch, first_filter);
-        const unsigned used = patch;
-        patch = next_patch;
-        next_patch = used;
     }
 }

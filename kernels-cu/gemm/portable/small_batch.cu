@@ -13,6 +13,9 @@
 #include "hook.cuh"
 #include "modes.cuh"
 
+// Matrices of up to 8 by 8 are stacked: a warp multiplies several at once, on its tile's diagonal.
+constexpr unsigned kStack = kStacked ? 2 * kFragments : 1;
+
 // An operand's lines: its rows or its columns, whichever are contiguous, of all the block's
 // matrices. Each is copied in the aligned 16-byte chunks that cover it, by the lanes of one warp.
 class Lines {
@@ -95,9 +98,8 @@ private:
     }
 
     __device__ __forceinline__ const unsigned char* source(unsigned line) const {
-        const int matrix = operand.lines.quotient(line);
-        return data + 1ll * static_cast<int>(line) * operand.line_stride +
-               1ll * matrix * operand.matrix_gap;
+        const unsigned matrix = operand.lines.quotient(line);
+        return data + static_cast<int>(line * operand.line_stride + matrix * operand.matrix_gap);
     }
 
     __device__ __forceinline__ unsigned place(unsigned line, unsigned chunk) const {
@@ -123,9 +125,10 @@ public:
 #pragma unroll
         for (int i = 0; i < kFragments; ++i) {
             // Indices past the end repeat the last, as their sums are never stored.
-            const unsigned mn = min(first + 16 * i + 8 * mn_half + row, size - 1);
+            const unsigned eights = 2 * i + mn_half;
+            const unsigned mn = min(kStacked ? row : first + 8 * eights + row, size - 1);
             starts[i] =
-                tw::shared_base() + operand.start +
+                tw::shared_base() + operand.start + (kStacked ? eights * operand.matrix_pitch : 0) +
                 (operand.mn_major ? k * operand.pitch + mn / 8 * 16 : mn * operand.pitch + 2 * k);
         }
     }
@@ -171,29 +174,33 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
     const unsigned line_bytes = p.line_bytes.divisor;
     const unsigned start =
         share.shift + (matrix * to.outer.size + outer) * line_bytes + inner * sizeof(Bits);
+    const unsigned next_bytes = (kStacked ? to.outer.size : 8) * line_bytes;
 #pragma unroll
     for (int i = 0; i < 2 * kFragments; ++i) {
-        if (outer + 8 * i >= to.outer.size) break;
-        const Side line = side_at(to.hook, to.transposed, outer + 8 * i);
+        const unsigned own_matrix = kStacked ? matrix + i : matrix, down = kStacked ? 0 : 8 * i;
+        if (i > 0 && (kStacked ? own_matrix >= share.count : first_outer + down >= to.outer.size))
+            break;
+        const bool has_line = outer + down < to.outer.size;
+        const Side line = side_at(to.hook, to.transposed, min(outer + down, to.outer.size - 1));
 #pragma unroll
-        for (int j = 0; j < 2 * kFragments; ++j) {
-            const bool has_first = inner + 8 * j < to.inner.size;
-            const bool has_second = kPaired ? has_first : inner + 8 * j + 1 < to.inner.size;
+        for (int j = 0; j < (kStacked ? 1 : 2 * kFragments); ++j) {
+            const bool has_first = has_line && inner + 8 * j < to.inner.size;
+            const bool has_second = has_line && inner + 8 * j + 1 < to.inner.size;
             float results[2];
 #pragma unroll
             for (int e = 0; e < 2; ++e) {
                 const unsigned index = min(inner + 8 * j + e, to.inner.size - 1);
                 float addend = 0;
                 if constexpr (kReadsAddend) {
-                    const long long at = share.place.c + offset(p.c, matrix, line.index, index);
+                    const long long at = share.place.c + offset(p.c, own_matrix, line.index, index);
                     addend = Format::widen(*reinterpret_cast<const Bits*>(to.c + at));
                 }
-                results[e] = apply_hook(to, share.first + matrix, line,
+                results[e] = apply_hook(to, share.first + own_matrix, line,
                                         side_at(to.hook, !to.transposed, index),
-                                        sums[i / 2][j][i % 2 * 2 + e], 0, addend);
+                                        sums[i / 2][kStacked ? i : j][i % 2 * 2 + e], 0, addend);
             }
             const auto pair = convert(results);
-            const unsigned byte = start + 8 * i * line_bytes + 8 * j * sizeof(Bits);
+            const unsigned byte = start + i * next_bytes + 8 * j * sizeof(Bits);
             if constexpr (kPaired) {
                 if (has_first) shared_at<Pack<Bits, 2>>(staged(p, byte)) = pair;
             } else {
@@ -211,12 +218,14 @@ __device__ __forceinline__ void multiply(const SmallParams& p, const Share& shar
     const unsigned teams = blockDim.x / 32 >> p.log_team_warps;
 #pragma unroll 1
     for (unsigned tile = warp & (team_warps - 1); tile < p.tiles; tile += team_warps) {
-        const auto [down, across] = p.tiles_across.div_rem(tile);
+        const auto [down, across] =
+            kStacked || kFragments == 1 ? tw::DivRem<unsigned>{} : p.tiles_across.div_rem(tile);
         const unsigned outer = 16 * kFragments * down, inner = 16 * kFragments * across;
         const Fragments<true> left(p.left, outer, p.to.outer.size);
         const Fragments<false> right(p.right, inner, p.to.inner.size);
 #pragma unroll 1
-        for (unsigned matrix = warp >> p.log_team_warps; matrix < share.count; matrix += teams) {
+        for (unsigned matrix = kStack * (warp >> p.log_team_warps); matrix < share.count;
+             matrix += kStack * teams) {
             WarpSums sums = {};
             unsigned depth = 0;
 #pragma unroll 1
@@ -228,7 +237,7 @@ __device__ __forceinline__ void multiply(const SmallParams& p, const Share& shar
                 for (int n = 0; n < 2 * kFragments * kFragments; ++n) {
                     const int i = n % kFragments, j = n / kFragments;
                     const unsigned half[2] = {b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]};
-                    tw::mma_sync<Input>(sums[i][j], a[i], half);
+                    if (!kStacked || j / 2 == i) tw::mma_sync<Input>(sums[i][j], a[i], half);
                 }
             } while ((depth += 16) < p.depth);
             stage_outputs<kPaired, kReadsAddend>(p, share, matrix, outer, inner, sums);

@@ -19,7 +19,8 @@ use crate::static_array::StaticallyIndexedArray as Array;
 
 const THREADS: u32 = 128;
 /// A warp computes this many pixels at a time, for two sets of filters.
-const PART_PIXELS: u32 = 64;
+const PART_PIXELS: u32 = 8 * SEGMENTS as u32;
+const SEGMENTS: usize = 8;
 const SET_FILTERS: u32 = 32;
 /// The depth of one `mma.sync`.
 const STEP_SLOTS: u32 = 16;
@@ -62,6 +63,10 @@ params! {
         /// By image, by y and by x.
         c: Array<i64, 3>,
         d: Array<i64, 3>,
+        /// From a part's first segment of 8 pixels to each one: in the addend, in D and in the patch.
+        segment_c: Array<i64, SEGMENTS>,
+        segment_d: Array<i64, SEGMENTS>,
+        segment_windows: Array<u32, SEGMENTS>,
         channels: Divisor,
         /// A run is a contiguous part of a window: one of its rows, or with dilation one pixel.
         run_len: u32,
@@ -206,6 +211,14 @@ impl FewChannels {
         let mut to = Destination::new(problem, lists, false);
         to.packed = filters.len % 8 == 0 && writes_runs(problem, false, 8);
         let (y, x) = (axis(&y, tile[0], pitch)?, axis(&x, tile[1], 2 * depth)?);
+        let (c, d) = (strides(|mode| mode.c), strides(|mode| mode.d));
+        let segment = |index: usize| [8 * index as u32 / tile[1], 8 * index as u32 % tile[1]];
+        let segment_offsets = |strides: Array<i64, 3>| {
+            Array::from_fn(|index| {
+                let [down, across] = segment(index).map(i64::from);
+                down * strides.data[1] + across * strides.data[2]
+            })
+        };
         let params = FewChannelsParams {
             a: In::NULL,
             b: In::NULL,
@@ -217,8 +230,14 @@ impl FewChannels {
             filter_b: 2 * filters.b as i64,
             filter_c: filters.c as i64 * output_bytes,
             filter_d: filters.d as i64 * output_bytes,
-            c: strides(|mode| mode.c),
-            d: strides(|mode| mode.d),
+            c,
+            d,
+            segment_c: segment_offsets(c),
+            segment_d: segment_offsets(d),
+            segment_windows: Array::from_fn(|index| {
+                let [down, across] = segment(index);
+                down * y.window_bytes + across * x.window_bytes
+            }),
             channels: Divisor::new(depth).ok()?,
             run_len,
             run_slots: Divisor::new(run_slots).ok()?,

@@ -84,6 +84,8 @@ pub struct SmallKernel {
     math: Math,
     /// A warp tile has this many times 16 rows, and as many columns.
     fragments: u32,
+    /// Whether it holds four matrices of up to 8 by 8 instead.
+    stacked: bool,
     ending: Ending,
 }
 
@@ -91,19 +93,25 @@ impl SmallKernel {
     /// Those that are built for a recipe.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
         let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
-        let sizes = |(math, ending)| [1, 16 + 1].map(|longest| Self::of(math, ending, longest));
+        let sizes = |(math, ending)| [8, 16, 32].map(|longest| Self::of(math, ending, longest));
         distinct(kernels.flat_map(sizes))
     }
 
     fn of(math: Math, ending: Ending, longest: u32) -> Self {
-        let fragments = if longest <= 16 && ending.fusion == Fusion::Linear { 1 } else { 2 };
-        Self { math, fragments, ending }
+        let is_linear = ending.fusion == Fusion::Linear;
+        let fragments = if is_linear && (9..=16).contains(&longest) { 1 } else { 2 };
+        Self { math, fragments, stacked: is_linear && longest <= 8, ending }
+    }
+
+    /// The matrices that a warp multiplies at once.
+    fn stack(&self) -> u32 {
+        if self.stacked { 2 * self.fragments } else { 1 }
     }
 
     /// Blocks of the most threads that a multiprocessor's registers hold.
     fn resident_blocks(&self) -> u32 {
         match (self.ending.fusion, self.fragments) {
-            (Fusion::Linear, 1) => 4,
+            (Fusion::Linear, fragments) if fragments == 1 || self.stacked => 4,
             (Fusion::Linear, _) => 3,
             _ => 2,
         }
@@ -115,6 +123,7 @@ impl SmallKernel {
             .resident_blocks(self.resident_blocks())
             .shared_bytes(LEAST_SHARED_BYTES)
             .declare("Input", &TypeAlias(self.math.input()))
+            .declare("kStacked", &self.stacked)
             .declare("kFragments", &(self.fragments as i32));
         self.ending.declare(recipe, kernel)
     }
@@ -170,21 +179,29 @@ impl SmallBatch {
         let batch = problem.sizes()[0] as u32;
         let to_fill_the_card = batch.div_ceil(4 * card.multiprocessors);
         let mut matrices = (room / each).min(to_fill_the_card).clamp(1, matrix.len as u32);
-        let warps = threads / 32;
-        if matrices > warps && matrices < matrix.len as u32 {
-            matrices -= matrices % warps;
+        let kernel = SmallKernel::of(math, Ending::of(flavor), m.max(n));
+        let (warps, stack) = (threads / 32, kernel.stack());
+        if matrices > warps * stack && matrices < matrix.len as u32 {
+            matrices -= matrices % (warps * stack);
+        }
+        // Offsets within a block have 32 bits.
+        for operand in [&left, &right] {
+            let lines = i64::from(operand.lines.get()) * i64::from(operand.line_stride).abs();
+            i32::try_from(i64::from(matrices) * (lines + i64::from(operand.matrix_gap).abs()))
+                .ok()?;
         }
         // The swizzle moves outputs within 128 bytes.
         let zeros = (matrices * staged + CHUNK).next_multiple_of(128);
         left.start = zeros + 128;
-        right.start = left.start + (matrices * left.matrix_pitch).next_multiple_of(128);
-        let shared_bytes = right.start + matrices * right.matrix_pitch;
+        let places = matrices.next_multiple_of(stack);
+        right.start = left.start + (places * left.matrix_pitch).next_multiple_of(128);
+        let shared_bytes = right.start + places * right.matrix_pitch;
         (shared_bytes <= LEAST_SHARED_BYTES).then_some(())?;
 
-        let kernel = SmallKernel::of(math, Ending::of(flavor), m.max(n));
         let [down, across] = [m, n].map(|len| len.div_ceil(16 * kernel.fragments));
-        let rounds =
-            |log: &u32| (down * across).div_ceil(1 << log) * matrices.div_ceil(warps >> log);
+        let rounds = |log: &u32| {
+            (down * across).div_ceil(1 << log) * matrices.div_ceil(stack * (warps >> log))
+        };
         let log_team_warps = (0..=warps.ilog2()).rev().min_by_key(rounds)?;
 
         let follows = |mode: Mode, len: u32| mode.len == 1 || mode.d == len as isize;
