@@ -145,11 +145,13 @@ template <bool kPaired, int kSets>
 __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned window, unsigned set,
                                          WarpSums& sums) {
     const unsigned set_bytes = p.steps * kSetStepBytes;
-    unsigned filters = tw::shared_base() + set * set_bytes + 16 * tw::lane_index();
-    unsigned gathers = tw::shared_base() + p.gathers + threadIdx.x % 4 * sizeof(Gather);
-    const unsigned end = filters + set_bytes;
+    unsigned step = 0;
 #pragma unroll 1
     do {
+        const unsigned filters =
+            tw::shared_base() + set * set_bytes + step * kSetStepBytes + 16 * tw::lane_index();
+        const unsigned gathers =
+            tw::shared_base() + p.gathers + (4 * step + threadIdx.x % 4) * sizeof(Gather);
         const Gather gather = shared_at<Gather>(gathers);
         unsigned a[kSegments / 2][4];
 #pragma unroll
@@ -173,8 +175,32 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned wi
                 tw::mma_sync<Input>(sums[n / 2][i % 4][n % 2 * 2 + i / 4], a[i % 4], b[i / 4]);
             }
         }
-        gathers += 4 * sizeof(Gather);
-    } while ((filters += kSetStepBytes) < end);
+    } while (++step < p.steps);
+}
+
+using Filters = Pack<Bits, kLaneFilters>;
+
+// These two loops stay rolled, to spare registers and code, so the values shift past a fixed index.
+__device__ __forceinline__ Filters load_singly(const unsigned char* from, long long stride,
+                                               int count) {
+    Filters filters{};
+#pragma unroll 1
+    while (count-- > 0) {
+#pragma unroll
+        for (unsigned i = kLaneFilters - 1; i > 0; --i) filters.values[i] = filters.values[i - 1];
+        filters.values[0] = *reinterpret_cast<const Bits*>(from + count * stride);
+    }
+    return filters;
+}
+
+__device__ __forceinline__ void store_singly(unsigned char* to, long long stride, int count,
+                                             Filters filters) {
+#pragma unroll 1
+    for (; count > 0; --count, to += stride) {
+        *reinterpret_cast<Bits*>(to) = filters.values[0];
+#pragma unroll
+        for (unsigned i = 1; i < kLaneFilters; ++i) filters.values[i - 1] = filters.values[i];
+    }
 }
 
 // `first` is this lane's first pixel. `kPacked` promises whole and aligned runs of filters.
@@ -182,22 +208,24 @@ template <bool kPacked, bool kMayReadAddend>
 __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner first,
                                            unsigned first_filter, unsigned set,
                                            const WarpSums& sums) {
-    using Filters = Pack<Bits, kLaneFilters>;
     const Destination& to = p.to;
+    const auto row_of = [&](uint2 further) {
+        return (first.image * p.y.outputs + first.y + further.y) * p.x.outputs + first.x +
+               further.x;
+    };
+    // The four lanes of a pixel load the vectors of two segments each.
+    Side own_rows[2];
+#pragma unroll
+    for (unsigned i = 0; i < 2; ++i) {
+        own_rows[i] = side_at(to.hook, false,
+                              min(row_of(pixel_of(p, threadIdx.x % 4 * 2 + i)), to.outer.size - 1));
+    }
 #pragma unroll
     for (unsigned half = 0; half < 2; ++half) {
+        if (set + half >= p.sets) return;
         const unsigned in_block = (set + half) * kSetFilters + threadIdx.x % 4 * kLaneFilters;
         const unsigned filter = first_filter + in_block;
-        if (set + half >= p.sets || filter >= to.inner.size) return;
-        Side columns[kLaneFilters];
-#pragma unroll
-        for (unsigned i = 0; i < kLaneFilters; ++i) {
-            const auto vectors =
-                kColumnVectors > 0
-                    ? shared_at<float2>(tw::shared_base() + p.vectors + 8 * (in_block + i))
-                    : float2{};
-            columns[i] = {min(filter + i, to.inner.size - 1), {vectors.x, vectors.y}};
-        }
+        const int count = min(static_cast<int>(to.inner.size - filter), int{kLaneFilters});
         const unsigned char* first_c =
             to.c + offset(p.c, first.image, first.y, first.x) + filter * p.filter_c;
         unsigned char* first_d =
@@ -205,33 +233,44 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
 #pragma unroll
         for (unsigned segment = 0; segment < kSegments; ++segment) {
             const uint2 further = pixel_of(p, segment);
-            const unsigned y = first.y + further.y, x = first.x + further.x;
-            if (y >= p.y.outputs || x >= p.x.outputs) continue;
+            Side row{row_of(further)};
+#pragma unroll
+            for (int i = 0; i < int{kRowVectors}; ++i)
+                row.vectors[i] = __shfl_sync(~0u, own_rows[segment % 2].vectors[i], segment / 2, 4);
+            if (count <= 0 || first.y + further.y >= p.y.outputs ||
+                first.x + further.x >= p.x.outputs)
+                continue;
             Filters addend{};
             if (kMayReadAddend && (kPacked || to.c != nullptr)) {
                 const unsigned char* c = first_c + p.segment_c.data[segment];
-                if constexpr (kPacked) addend = *reinterpret_cast<const Filters*>(c);
-#pragma unroll
-                for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, c += p.filter_c) {
-                    if (filter + i < to.inner.size)
-                        addend.values[i] = *reinterpret_cast<const Bits*>(c);
-                }
+                addend = kPacked ? *reinterpret_cast<const Filters*>(c)
+                                 : load_singly(c, p.filter_c, count);
             }
-            const Side row =
-                side_at(to.hook, false, (first.image * p.y.outputs + y) * p.x.outputs + x);
             float results[kLaneFilters];
 #pragma unroll
-            for (unsigned i = 0; i < kLaneFilters; ++i) {
-                results[i] = apply_hook(to.hook, 0, row, columns[i],
-                                        sums[half][segment / 2][i / 2][segment % 2 * 2 + i % 2], 0,
-                                        Format::widen(addend.values[i]));
+            for (unsigned i = 0; i < kLaneFilters; i += 2) {
+                // Read anew for each segment: there are no registers to keep them in.
+                Side columns[2] = {{min(filter + i, to.inner.size - 1)},
+                                   {min(filter + i + 1, to.inner.size - 1)}};
+                if constexpr (kColumnVectors > 0) {
+                    asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
+                                 : "=f"(columns[0].vectors[0]), "=f"(columns[0].vectors[1]),
+                                   "=f"(columns[1].vectors[0]), "=f"(columns[1].vectors[1])
+                                 : "r"(tw::shared_base() + p.vectors + 8 * (in_block + i)));
+                }
+#pragma unroll
+                for (unsigned e = 0; e < 2; ++e) {
+                    results[i + e] = apply_hook(to.hook, 0, row, columns[e],
+                                                sums[half][segment / 2][i / 2][segment % 2 * 2 + e],
+                                                0, Format::widen(addend.values[i + e]));
+                }
             }
             const Filters outputs = convert(results);
             unsigned char* d = first_d + p.segment_d.data[segment];
-            if constexpr (kPacked) *reinterpret_cast<Filters*>(d) = outputs;
-#pragma unroll
-            for (unsigned i = 0; i < kLaneFilters && !kPacked; ++i, d += p.filter_d) {
-                if (filter + i < to.inner.size) *reinterpret_cast<Bits*>(d) = outputs.values[i];
+            if constexpr (kPacked) {
+                *reinterpret_cast<Filters*>(d) = outputs;
+            } else {
+                store_singly(d, p.filter_d, count, outputs);
             }
         }
     }
@@ -274,19 +313,15 @@ __device__ __forceinline__ void few_channels(const FewChannelsParams& p) {
     const unsigned first_filter = blockIdx.y * p.sets * kSetFilters;
     prepare_gathers(p);
     tw::wait_for_previous_grid();
-    // Each turn copies one tile's patch while it convolves the one before.
+    load_patch(p, blockIdx.x, tw::shared_base() + p.patches.data[0]);
+    load_filters(p, first_filter);
 #pragma unroll 1
-    for (unsigned turn = 0;; ++turn) {
-        const unsigned tile = blockIdx.x + turn * gridDim.x;
-        if (tile < p.tiles) load_patch(p, tile, tw::shared_base() + p.patches.data[turn % 2]);
-        if (turn == 0) {
-            load_filters(p, first_filter);
-        } else {
-            convolve_tile(p, corner_of(p, tile - gridDim.x),
-                          tw::shared_base() + p.patches.data[1 - turn % 2], first_filter);
-        }
-        if (tile >= p.tiles) return;
+    for (unsigned turn = 0; blockIdx.x + turn * gridDim.x < p.tiles; ++turn) {
+        const unsigned tile = blockIdx.x + turn * gridDim.x, next = tile + gridDim.x;
         tw::cp_async_wait<0>();
         __syncthreads();
+        if (next < p.tiles) load_patch(p, next, tw::shared_base() + p.patches.data[1 - turn % 2]);
+        convolve_tile(p, corner_of(p, tile), tw::shared_base() + p.patches.data[turn % 2],
+                      first_filter);
     }
 }

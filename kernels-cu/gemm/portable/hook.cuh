@@ -65,8 +65,8 @@ struct alignas(kCount * sizeof(T) < 16 ? kCount * sizeof(T) : 16) Pack {
     T values[kCount];
 };
 
-// How outputs are held and converted. Those of 16 bits are held as integers, since nvcc 13.0 may
-// loop forever on their structs, and converted in pairs, which is several times faster.
+// How outputs are held and converted. Those of 16 bits are converted in pairs, which is several
+// times faster.
 template <class T>
 struct FormatOf {
     using Bits = T;

@@ -99,7 +99,8 @@ __device__ __forceinline__ void main_loop(const LoopParams& p) {
         if (rows.first == rows.end) return;
     }
     const Place batch = locate(p.table, p.to.batch, tile.batch);
-    const Loader<ATile, Shared::A, Shared::Rows, true> a(p, 0, batch, rows.first, rows.end);
+    const Loader<ATile, Shared::A, Shared::Rows, true> a(p, p.padding.start, batch, rows.first,
+                                                         rows.end);
     const Loader<BTile, Shared::B, Shared::Columns, false> b(p, rows.group * p.group_bytes, batch,
                                                              first_column, p.b.modes.size);
     constexpr unsigned kWarpsAcross = kTileColumns / kWarpColumns;

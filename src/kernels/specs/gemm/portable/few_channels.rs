@@ -155,7 +155,7 @@ impl FewChannels {
             .filter_map(|tile| Self::plan(card, problem, &windows, tile));
         let mut plans: Vec<_> = plans.collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        plans.truncate(8);
+        plans.truncate(2);
         plans
     }
 
@@ -351,7 +351,7 @@ fn seconds(
 
     let turns = f64::from(params.tiles.div_ceil(blocks.grid[0]));
     let resident = f64::from((blocks.grid[0] * blocks.grid[1]).div_ceil(card.multiprocessors));
-    let computing = cycle_seconds(card, turns * tile * (resident + 0.5));
+    let computing = cycle_seconds(card, turns * tile * (resident + 1.2));
     let Windows { images, y, x, channels, .. } = windows;
     let inputs = [images.len, y.input.len, x.input.len, channels.len].map(|len| len as f64);
     let [_, pixels, filters, _] = problem.sizes().map(|size| size as f64);
@@ -361,5 +361,5 @@ fn seconds(
     let filling = f64::from((params.sets * params.slots.get()).div_ceil(THREADS)) * 900.0;
     LAUNCH_SECONDS
         + cycle_seconds(card, filling)
-        + slowest([computing, memory_seconds(card, bytes)])
+        + slowest([computing, memory_seconds(card, 1.2 * bytes)])
 }

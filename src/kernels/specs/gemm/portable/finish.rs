@@ -78,12 +78,12 @@ impl Finish {
         let partial_bytes = elements * planes * flavor.accumulator().bytes() as f64;
         let is_cached = partial_bytes < f64::from(card.l2_bytes) / 2.0;
         let touches = (1.0 + f64::from(problem.reads.addend)) * if to.packed { 1.0 } else { 2.0 };
-        let bytes = partial_bytes * if is_cached { 0.6 } else { 1.1 }
+        let bytes = partial_bytes * if is_cached { 0.8 } else { 1.1 }
             + elements * touches * flavor.output.bytes() as f64;
         Some(Self {
             kernel: Ending::of(&flavor),
             grid: i32::try_from(runs.div_ceil((THREADS >> log_teams).into())).ok()? as u32,
-            seconds: 0.8 * LAUNCH_SECONDS + memory_seconds(card, bytes),
+            seconds: 0.75 * LAUNCH_SECONDS + memory_seconds(card, bytes),
             params: FinishParams {
                 partials: In::NULL,
                 runs,

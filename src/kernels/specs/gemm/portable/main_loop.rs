@@ -31,7 +31,13 @@ params! {
     pub struct LoopOperand { data: In<u8>, modes: ModeList, width: u32, mn_major: bool, is_e5m2: bool }
 
     /// A's padded axes. One that is missing has length 1, and nothing slides on it.
-    pub struct LoopPadding { lens: Array<u32, 2>, before: Array<u32, 2>, any: bool }
+    pub struct LoopPadding {
+        /// The bytes from A's first element to that of its padding.
+        start: i64,
+        lens: Array<u32, 2>,
+        before: Array<u32, 2>,
+        any: bool,
+    }
 
     /// Block scales, or null pointers.
     pub struct LoopScales { a: In<f32>, b: In<f32>, a_strides: Array<i64, 2>, b_strides: Array<i64, 2> }
@@ -301,7 +307,7 @@ fn operand(problem: &Problem, math: Math, side: usize, modes: ModeList) -> LoopO
 
 /// `None` if a position does not fit in 31 bits.
 fn padding(problem: &Problem) -> Option<LoopPadding> {
-    let (mut lens, mut before) = ([1; 2], [0; 2]);
+    let (mut lens, mut before, mut start) = ([1; 2], [0; 2], 0_i64);
     for (index, axis) in problem.padded.iter().enumerate() {
         let modes = [&problem.batch, &problem.rows, &problem.depth].into_iter().flatten();
         let reach = |mode: &Mode| {
@@ -311,9 +317,11 @@ fn padding(problem: &Problem) -> Option<LoopPadding> {
         i32::try_from(modes.filter_map(reach).sum::<u128>()).ok()?;
         lens[index] = i32::try_from(axis.len).ok()? as u32;
         before[index] = i32::try_from(axis.before).ok()? as u32;
+        let stride = axis.stride as i64 * problem.flavor.inputs[0].bytes() as i64;
+        start = start.wrapping_sub(stride.wrapping_mul(axis.before as i64));
     }
     let any = !problem.padded.is_empty();
-    Some(LoopPadding { lens: Array::new(lens), before: Array::new(before), any })
+    Some(LoopPadding { start, lens: Array::new(lens), before: Array::new(before), any })
 }
 
 /// `None` if the problem has block scales, and these kernels have none.
@@ -331,7 +339,7 @@ fn products_per_cycle(card: &Properties, math: Math) -> f64 {
     let is_for_servers = matches!(card.capability, 80 | 90 | 100..=109);
     let sixteen_bit = match card.capability {
         80 => 880.0,
-        _ if is_for_servers => 1050.0,
+        _ if is_for_servers => 680.0,
         _ => 480.0,
     };
     match math {
@@ -341,7 +349,7 @@ fn products_per_cycle(card: &Properties, math: Math) -> f64 {
         Math::Tf32 => 0.45 * sixteen_bit,
         Math::F32 | Math::F64 if card.capability == 80 => 56.0,
         Math::F64 if !is_for_servers => 2.0,
-        Math::F32 | Math::F64 => 110.0,
+        Math::F32 | Math::F64 => 75.0,
     }
 }
 
@@ -362,19 +370,19 @@ fn seconds(
     let copies = narrow_copies(&params.a, rows) + narrow_copies(&params.b, columns);
     let turn = rows * columns * tile.depth() as f64 / rate + 0.3 * copies;
     let turns = f64::from(params.split_depth) / tile.depth() as f64;
-    let output = rows * columns * if params.to.packed { 0.1 } else { 0.3 };
+    let output = rows * columns * if params.to.packed { 0.2 } else { 1.2 };
 
     // Blocks on one multiprocessor share its throughput, and hide each other's waits.
     let blocks = u64::from(params.order.count()) * u64::from(splits);
     let each = blocks.div_ceil(card.multiprocessors.into()) as f64;
     let by_memory = blocks_by_shared_memory(card, tile.shared(RUN as i64).ok()?.bytes());
     let waves = (each / f64::from(by_memory.min(tile.resident_blocks()))).ceil();
-    let alone = turns * (turn + 250.0) + 2.0 * output + 2000.0;
+    let alone = turns * (turn + 500.0) + 2.0 * output + 2000.0;
     let cycles = (each * (turns * turn + output)).max(waves * alone);
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
     let weights = f64::from(params.groups.count.max(1));
     let written = f64::from(splits) * m * n * problem.flavor.output.bytes() as f64;
     let bytes = batch * ((m + weights * n) * k * tile.math.bytes() as f64 + written);
-    Some(LAUNCH_SECONDS + cycle_seconds(card, cycles).max(memory_seconds(card, bytes)))
+    Some(LAUNCH_SECONDS + cycle_seconds(card, cycles).max(memory_seconds(card, 1.5 * bytes)))
 }

@@ -146,8 +146,7 @@ impl SmallBatch {
     /// matrix has contiguous rows or columns, and one product fits in shared memory.
     pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
         let problem = &simplified(problem);
-        let shapes =
-            [(64, 6), (64, 12), (128, 12), (128, 18), (128, 27), (128, 36), (256, 36), (256, 72)];
+        let shapes = [(128, 27), (256, 36)];
         let plans =
             shapes.map(|(threads, kilobytes)| Self::plan(card, problem, threads, kilobytes << 10));
         let mut plans: Vec<_> = plans.into_iter().flatten().collect();
@@ -346,7 +345,7 @@ fn seconds(
     let by_registers = kernel.resident_blocks() * MOST_THREADS / blocks.threads;
     let resident = blocks_by_shared_memory(card, blocks.shared_bytes).min(by_registers);
     let each = blocks.grid[0].div_ceil(card.multiprocessors);
-    let issuing = f64::from(each) * f64::from(instructions * warps) / 3.0;
+    let issuing = f64::from(each) * f64::from(instructions * warps) / 2.0;
     let waiting = f64::from(each.div_ceil(resident)) * (1500.0 + 4.0 * f64::from(instructions));
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
