@@ -36,7 +36,7 @@ __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned step
 // block-scaled inputs, and it makes fp8 sums precise: the tensor cores keep fewer bits of theirs.
 //
 // `issue(part, stage, block)` issues one group that sets `part` to one block's product.
-// `scales.next()` is called once for each step, and `scales.of(block, value)` gives the factor of
+// `scales.read(stage)` is called once for each step, and `scales.of(block, value)` gives the factor of
 // that accumulator.
 template <int kBlocks, int kValues, class Ring, class Issue, class Scales>
 __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues], Ring& ring,
@@ -54,7 +54,7 @@ __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues
             issue(part, stage, block);
             // Whatever can runs in the shadow of the wgmmas: two consumers only just keep the
             // tensor cores busy.
-            if (block == 0) scales.next();
+            if (block == 0) scales.read(stage);
             if (block == kBlocks - 1 && step + 1 < steps) ring.wait_full();
             wgmma_wait();
             pin(part);

@@ -40,6 +40,11 @@ __device__ __forceinline__ void mbarrier_arrive_expecting(unsigned barrier, unsi
                  : "memory");
 }
 
+// Makes the phase also wait for this thread's earlier cp.async copies. It is not an arrival.
+__device__ __forceinline__ void mbarrier_expect_cp_async(unsigned barrier) {
+    asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 // Waits for the end of the phase with this parity. The first phase has parity 0, and waiting for
 // parity 1 before it has ended returns at once.
 __device__ __forceinline__ void mbarrier_wait(unsigned barrier, unsigned parity) {

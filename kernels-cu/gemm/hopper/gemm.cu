@@ -14,14 +14,13 @@ constexpr unsigned kPrepareStep = 2;
 // Named barriers, one of each kind for each consumer.
 constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
 
-// Multiplies a stage with the instructions for this launch's orientations or types.
-template <int kIndex = 0, class Fragments>
-__device__ __forceinline__ void multiply(unsigned variant, Fragments& sums, unsigned stage,
-                                         unsigned row, bool add) {
+// Calls `use` with the `tw::Product` for this launch's orientations or types.
+template <int kIndex = 0, class Use>
+__device__ __forceinline__ void with_product(unsigned variant, Use use) {
     if constexpr (kIndex + 1 < kVariants) {
-        if (variant != kIndex) return multiply<kIndex + 1>(variant, sums, stage, row, add);
+        if (variant != kIndex) return with_product<kIndex + 1>(variant, use);
     }
-    Variant<kIndex>::multiply(sums, Smem::Left::at(stage), row, Smem::Right::at(stage), add);
+    use(Variant<kIndex>{});
 }
 
 // One consumer warp, and the rows of a tile that are its warpgroup's and its own.
@@ -59,21 +58,26 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
                                          Smem::Ring& ring, Store& store, const Consumer& me) {
     if constexpr (kPromotes) {
         store.prepare(tile);
-        const auto issue = [&](auto& part, unsigned stage, int block) {
-            multiply(p.variant, part, stage, me.first_row + block * kBlockRows, false);
-        };
-        if constexpr (kBlockScaled) {
-            BlockScales scales(p, tile, me.warp_row);
-            tw::sum_scaled_stages(sums, ring, p.steps, issue, scales);
-        } else {
-            UnitScales scales;
-            tw::sum_scaled_stages(sums, ring, p.steps, issue, scales);
-        }
+        // This loop has no time for a branch, so there is one of it for each variant.
+        with_product(p.variant, [&](auto product) {
+            const auto issue = [&](auto& part, unsigned stage, int block) {
+                product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows, Smem::Right::at(stage), false);
+            };
+            BlockScales block_scales{me.warp_row};
+            UnitScales unit_scales;
+            if constexpr (kBlockScaled) {
+                tw::sum_scaled_stages(sums, ring, p.steps, issue, block_scales);
+            } else {
+                tw::sum_scaled_stages(sums, ring, p.steps, issue, unit_scales);
+            }
+        });
     } else {
         const unsigned prepare_step = min(kPrepareStep, p.steps - 1);
         const auto issue = [&](unsigned stage, bool add) {
             if (kPhased && !add) me.mask_lead(stage, tile.lead);
-            multiply(p.variant, sums, stage, me.first_row, add);
+            with_product(p.variant, [&](auto product) {
+                product.multiply(sums, Smem::Left::at(stage), me.first_row, Smem::Right::at(stage), add);
+            });
         };
         const auto meanwhile = [&](unsigned step) {
             if (kPingPong && step == p.steps - 1) me.pass_turn();
@@ -118,6 +122,10 @@ __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Wa
     if (kPhased && has_tile && tw::elect_one()) tw::prefetch_map(loader.map());
     if (warp == kRight + 1 && tw::elect_one()) ring.init();
     tw::publish_mbarriers(ring.blocks > 1);
+    if (kBlockScaled && warp == kRight + 1) {
+        tw::wait_for_previous_grid();
+        return load_scales(p, walk, ring);
+    }
     if (!has_tile || !tw::elect_one()) return;
     tw::wait_for_previous_grid();
     do loader.load_tile(ring);

@@ -35,13 +35,13 @@ struct Run {
     }
 
     __device__ __forceinline__ void write(unsigned buffer, int run) const {
-        if constexpr (kPacked) return tw::stmatrix(address(buffer, run), words);
+        if constexpr (kPacked) return tw::stmatrix<kTransposedPieces>(address(buffer, run), words);
         *tw::shared_pointer<uint2>(address(buffer, 2 * run)) = {words[0], words[1]};
         *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1)) = {words[2], words[3]};
     }
 
     __device__ __forceinline__ void read(unsigned buffer, int run) {
-        if constexpr (kPacked) return tw::ldmatrix(words, address(buffer, run));
+        if constexpr (kPacked) return tw::ldmatrix<kTransposedPieces>(words, address(buffer, run));
         const uint2 first = *tw::shared_pointer<uint2>(address(buffer, 2 * run));
         const uint2 second = *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1));
         *this = {{first.x, first.y, second.x, second.y}};

@@ -1,77 +1,57 @@
 // The main loop's scales.
 #pragma once
 
+#include <tilewright/cp_async.cuh>
+#include <tilewright/ring.cuh>
+
 #include "fragment.cuh"
 #include "walk.cuh"
 
 struct UnitScales {
-    __device__ __forceinline__ void next() {}
+    __device__ __forceinline__ void read(unsigned) {}
     __device__ __forceinline__ float of(int, int) const { return 1; }
 };
 
-// A scale for each row and step of the left operand, and one for each step of the right tile.
-// They are read a step early, and brought into the cache long before that.
-class BlockScales {
-public:
-    __device__ __forceinline__ BlockScales(const HopperParams& p, const Tile& tile,
-                                           unsigned warp_row)
-        : scales_(p.scales), steps_left_(p.steps) {
+// A stage's scales are one for each row of the left tile, and then one for the right tile.
+struct BlockScales {
+    unsigned warp_row;
+    float products[kBlocks][2];
+
+    __device__ __forceinline__ void read(unsigned stage) {
+        const float* scales = tw::shared_pointer<float>(Smem::Scales::at(stage));
+        const float* mine = scales + warp_row + row_of(tw::lane_index(), 0);
 #pragma unroll
-        for (int i = 0; i < kRows; ++i) {
-            const unsigned row = tile.left * kTileRows + warp_row + i / 2 * kBlockRows +
-                                 row_of(tw::lane_index(), i % 2 * kSecondRowValue);
-            left_[i] = min(row, scales_.last_row) * scales_.left_strides.data[0];
+        for (int i = 0; i < 2 * kBlocks; ++i) {
+            products[i / 2][i % 2] = mine[i / 2 * kBlockRows + row_of(0, i % 2 * kSecondRowValue)] * scales[kTileRows];
         }
-        const unsigned column_block =
-            min(tile.right * kTileColumns / kScaleBlock, scales_.last_column_block);
-        right_ = column_block * scales_.right_strides.data[0];
-        // The four lanes that share a row share this work.
-#pragma unroll 1
-        for (unsigned ahead = tw::lane_index() % 4; ahead < min(kLookAhead, steps_left_);
-             ahead += 4)
-            prefetch(ahead);
-        read();
     }
 
-    __device__ __forceinline__ void next() {
-#pragma unroll
-        for (int i = 0; i < kRows; ++i) products_[i] = next_left_[i] * next_right_;
-        if (steps_left_ > 0) read();
-    }
-
-    __device__ __forceinline__ float of(int block, int value) const {
-        return products_[2 * block + half_of(value)];
-    }
-
-private:
-    static constexpr int kRows = 2 * kBlocks;
-    static constexpr unsigned kLookAhead = 16;
-
-    __device__ __forceinline__ void read() {
-        if (steps_left_ % 4 == 0 && kLookAhead + tw::lane_index() % 4 < steps_left_ + 3)
-            prefetch(kLookAhead - 3 + tw::lane_index() % 4);
-#pragma unroll
-        for (int i = 0; i < kRows; ++i) {
-            next_left_[i] = scales_.left[left_[i]];
-            left_[i] += scales_.left_strides.data[1];
-        }
-        next_right_ = scales_.right[right_];
-        right_ += scales_.right_strides.data[1];
-        --steps_left_;
-    }
-
-    __device__ __forceinline__ void prefetch(int ahead) const {
-        const auto touch = [](const float* scale) {
-            asm volatile("prefetch.global.L1 [%0];" ::"l"(scale));
-        };
-#pragma unroll
-        for (int i = 0; i < kRows; ++i)
-            touch(scales_.left + (left_[i] + ahead * scales_.left_strides.data[1]));
-        touch(scales_.right + (right_ + ahead * scales_.right_strides.data[1]));
-    }
-
-    const Scales& scales_;
-    unsigned steps_left_;
-    int left_[kRows], right_;
-    float next_left_[kRows], next_right_, products_[kRows];
+    __device__ __forceinline__ float of(int block, int value) const { return products[block][half_of(value)]; }
 };
+
+// A whole warp of the producer gathers them, since their strides may be any.
+__device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Smem::Ring ring) {
+    const Scales& scales = p.scales;
+    const unsigned lane = tw::lane_index();
+    for (Tile tile; walk.next(tile);) {
+        const unsigned first_row = follow(p.target.placement.axes.data[1], tile) + lane;
+        const unsigned column_block = min(tile.right * kTileColumns / kScaleBlock, scales.last_column_block);
+        int right = column_block * scales.right_strides.data[0], left = 0;
+#pragma unroll 1
+        for (unsigned step = 0; step < p.steps; ++step, ring.advance()) {
+            ring.wait_empty();
+            const unsigned stage = Smem::Scales::at(ring.stage);
+#pragma unroll 2
+            for (unsigned row = 0; row < kTileRows; row += tw::kWarpThreads) {
+                const int offset = left + min(first_row + row, scales.last_row) * scales.left_strides.data[0];
+                tw::cp_async<sizeof(float)>(stage + (row + lane) * sizeof(float), scales.left + offset);
+            }
+            if (lane == 0) tw::cp_async<sizeof(float)>(stage + kTileRows * sizeof(float), scales.right + right);
+            tw::mbarrier_expect_cp_async(Smem::Ring::Full::at(ring.stage));
+            __syncwarp();
+            if (lane == 0) ring.expect(0);
+            left += scales.left_strides.data[1];
+            right += scales.right_strides.data[1];
+        }
+    }
+}

@@ -28,16 +28,17 @@ struct Tile {
 };
 
 // Each dimension of a map follows one digit of one of the tile's indices.
+__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
+    const unsigned index = axis.side == kLeft ? tile.left : axis.side == kRight ? tile.right : tile.batch;
+    return axis.origin + min(axis.step * axis.count.remainder(axis.below.quotient(index)), axis.limit);
+}
+
 __device__ __forceinline__ Coordinates locate(const Placement& placement, const Tile& tile) {
     Coordinates place{};
 #pragma unroll
     for (int d = 0; d < kMapRank; ++d) {
         if (d >= placement.rank) break;
-        const Axis& axis = placement.axes.data[d];
-        const unsigned index = axis.side == kLeft    ? tile.left
-                               : axis.side == kRight ? tile.right
-                                                     : tile.batch;
-        place.at[d] = axis.origin + axis.step * axis.count.remainder(axis.below.quotient(index));
+        place.at[d] = follow(placement.axes.data[d], tile);
     }
     return place;
 }
@@ -52,11 +53,10 @@ public:
     __device__ __forceinline__ unsigned blocks() const { return 1 << pair_shift(); }
 
     __device__ __forceinline__ bool next(Tile& tile) {
-        const unsigned unit = unit_;
+        if constexpr (kGrouped) return next_in_groups(tile);
+        if (unit_ >= tiles_.order.count) return false;
+        const auto [row, column, batch] = tiles_.order.tile(unit_);
         unit_ += gridDim.x >> pair_shift();
-        if constexpr (kGrouped) return find_in_groups(unit, tile);
-        if (unit >= tiles_.order.count) return false;
-        const auto [row, column, batch] = tiles_.order.tile(unit);
         tile = {in_pair(row, kLeft), in_pair(column, kRight), batch};
         tile.live =
             tile.left < tiles_.counts.data[kLeft] && tile.right < tiles_.counts.data[kRight];
@@ -78,20 +78,21 @@ private:
         return unit << shift(side) | (blockIdx.x & shift(side));
     }
 
-    // Units only rise, so the groups are read once. A count cannot lead past the last row.
-    __device__ __forceinline__ bool find_in_groups(unsigned unit, Tile& tile) {
-        const unsigned unit_rows = kTileRows << shift(kLeft);
-        unsigned row_units;
-        while (row_units = (row_end_ - row_start_ + unit_rows - 1) / kTileRows >> shift(kLeft),
-               unit - first_unit_ >= row_units * tiles_.order.columns) {
+    __device__ __forceinline__ unsigned row_units() const {
+        return (row_end_ - row_start_ + (kTileRows << shift(kLeft)) - 1) / kTileRows >> shift(kLeft);
+    }
+
+    // Units count from the current group's first, and only rise, so the groups are read once. No
+    // count can lead past the last row.
+    __device__ __forceinline__ bool next_in_groups(Tile& tile) {
+        while (unit_ >= row_units() * tiles_.order.columns) {
             if (groups_read_ == tiles_.groups) return false;
-            const unsigned rows = tiles_.group_rows[groups_read_++];
-            first_unit_ += row_units * tiles_.order.columns;
+            unit_ -= row_units() * tiles_.order.columns;
             row_start_ = row_end_;
-            row_end_ += min(rows, tiles_.rows - row_end_);
+            row_end_ += min(tiles_.group_rows[groups_read_++], tiles_.rows - row_end_);
         }
-        const unsigned column = (unit - first_unit_) / row_units,
-                       row = (unit - first_unit_) % row_units;
+        const unsigned column = unit_ / row_units(), row = unit_ % row_units();
+        unit_ += gridDim.x >> pair_shift();
         tile = {row_start_ + in_pair(row, kLeft) * kTileRows, in_pair(column, kRight),
                 groups_read_ - 1};
         tile.live = tile.left < row_end_ && tile.right < tiles_.counts.data[kRight];
@@ -101,7 +102,7 @@ private:
 
     const Tiles& tiles_;
     unsigned unit_;
-    unsigned groups_read_ = 0, first_unit_ = 0, row_start_ = 0, row_end_ = 0;
+    unsigned groups_read_ = 0, row_start_ = 0, row_end_ = 0;
 };
 
 template <class Strides>

@@ -19,7 +19,7 @@ pub use wgmma::{Wgmma, WgmmaOperand};
 use crate::error::Error;
 use crate::layout::SwizzledLayout;
 use crate::layout::atom::{Major, SwizzleSpan};
-use crate::{ensure, error, tri, try_layout};
+use crate::{ensure, error, tri};
 
 /// The most dimensions of a tensor map.
 pub const MAX_MAP_RANK: usize = 5;
@@ -39,10 +39,7 @@ pub const fn swizzled_tile(
     major: Major,
     element_bytes: i64,
 ) -> Result<SwizzledLayout, Error> {
-    let [contiguous, other] = match major {
-        Major::K => [lengths[1], lengths[0]],
-        Major::Mn => lengths,
-    };
+    let contiguous = lengths[matches!(major, Major::K) as usize];
     let row_bytes = contiguous.saturating_mul(element_bytes);
     ensure!(
         row_bytes > 0 && row_bytes % 16 == 0,
@@ -54,15 +51,7 @@ pub const fn swizzled_tile(
         " bytes, which is no multiple of 16"
     );
     let span = SwizzleSpan::ALL[(row_bytes | 128).trailing_zeros() as usize - 4];
-    let swizzle = tri!(span.swizzle(element_bytes));
-    let width = span.bytes() / element_bytes;
-    let along = tri!(try_layout!((width, contiguous / width) : (1, width.saturating_mul(other))));
-    let (along, across) = (along.coalesce(), tri!(try_layout!(other : width)));
-    let modes = match major {
-        Major::K => [across, along],
-        Major::Mn => [along, across],
-    };
-    Ok(tri!(crate::layout::Layout::tuple(&modes)).swizzled(swizzle))
+    span.tile(lengths, major, element_bytes)
 }
 
 /// The hardware's swizzle that `tile` has.

@@ -1,5 +1,6 @@
 //! The launch layer, on a user's own kernel.
 
+mod hopper;
 #[allow(dead_code, reason = "build.rs uses the rest")]
 mod spec;
 

@@ -1,313 +1,198 @@
-//! The ways in which the Hopper kernels can take a problem, and what each should cost.
+//! What a choice should cost.
+//!
+//! Each step of a tile takes as long as its slowest unit: the tensor cores, shared memory, the copy
+//! engine, the L2 cache or the producer's own loop. The whole launch takes no less than its bytes
+//! take through device memory. The constants were fitted on an H100, to every candidate of 
+//! two hundred shapes.
 
-use std::fmt;
-use std::sync::Arc;
-
-use super::sides::{LEFT, PHASES, RIGHT, Sides, Split};
+use super::choice::{Choice, span_elements};
+use super::sides::{LEFT, RIGHT, order};
 use super::tiles::{BLOCK_ROWS, SPAN_BYTES, output_columns, piece_columns, sharers};
-use super::tiling::{Config, Form, Store, shared_flavor};
-use crate::error::Error;
-use crate::kernels::specs::gemm::Problem;
+use super::tiling::{Form, Store};
+use crate::kernels::specs::gemm::{Fusion, Problem};
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
-/// Which operand the two blocks of a cluster share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pairing {
-    /// There are no clusters.
-    None,
-    /// Their tiles are neighbours on the left side.
-    SharesRight,
-    /// Their tiles are neighbours on the right side.
-    SharesLeft,
-}
-
-impl Pairing {
-    /// For each side, 1 if a pair's tiles are neighbours on it.
-    pub(super) fn shifts(self) -> [u32; 2] {
-        [self == Self::SharesRight, self == Self::SharesLeft].map(u32::from)
-    }
-
-    /// The blocks of a cluster.
-    pub fn blocks(self) -> u32 {
-        if self == Self::None { 1 } else { 2 }
-    }
-}
-
-/// What a problem's output is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    /// The caller's memory, whose gaps must stay as they are.
-    Callers,
-    /// Workspace, with rows padded to 16 bytes.
-    Workspace,
-    /// Workspace for the first of the parts into which depth is to be split.
-    Parts,
-}
-
-/// One way to run a problem on one kernel.
-#[derive(Clone, Debug)]
-pub struct Choice {
-    /// The kernel.
-    pub config: Config,
-    /// Its clusters.
-    pub pairing: Pairing,
-    /// The parts into which depth is split. Each writes an output of its own.
-    pub splits: usize,
-    /// What the model expects it to take.
-    pub seconds: f64,
-    pub(super) sides: Arc<Sides>,
-    pub(super) cover: [Split; 2],
-}
-
-impl fmt::Display for Choice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "wgmma {}", self.config.tiling)?;
-        let shared = match (self.pairing, self.sides.swapped) {
-            (Pairing::None, _) => "",
-            (Pairing::SharesLeft, false) | (Pairing::SharesRight, true) => ", pairs share A",
-            _ => ", pairs share B",
-        };
-        f.write_str(shared)?;
-        if self.sides.swapped {
-            f.write_str(", operands swapped")?;
-        }
-        if self.sides.phased {
-            f.write_str(", rows taken by phase")?;
-        }
-        if self.sides.tma_columns.is_some() {
-            f.write_str(", unaligned store")?;
-        }
-        if self.splits > 1 {
-            write!(f, ", K split {} ways", self.splits)?;
-        }
-        Ok(())
-    }
-}
-
-/// Every way to run the problem as it lies in memory, or else why there is none.
-pub fn choices(
-    problem: &Problem,
-    configs: &[Config],
-    card: &Properties,
-    output: Output,
-) -> Result<Vec<Choice>, Error> {
-    let form = match (problem.groups, problem.block_scales) {
-        (None, None) => Form::Dense,
-        (Some(_), None) => Form::Grouped,
-        (None, Some(_)) => Form::BlockScaled,
-        _ => {
-            return Err(crate::error!(
-                Hardware,
-                "no wgmma kernel has both groups and block scales"
-            ));
-        }
-    };
-    let flavor = shared_flavor(problem.flavor);
-    let (mut found, mut refusal) = (Vec::new(), None);
-    for store in [Store::Staged { buffers: 0, held: 0 }, Store::Scattered] {
-        for swapped in [false, true] {
-            let sides = match Sides::new(problem, swapped, store, output) {
-                Ok(sides) => Arc::new(sides),
-                Err(reason) => {
-                    refusal.get_or_insert(reason);
-                    continue;
-                }
-            };
-            let form = match form {
-                Form::Dense if sides.phased => Form::Phased,
-                Form::Dense if sides.tma_columns.is_some() => Form::UnalignedOutput,
-                Form::BlockScaled if sides.tma_columns.is_some() => continue,
-                form => form,
-            };
-            let scattered = |store| store == Store::Scattered;
-            let fits = |config: &&Config| {
-                config.flavor == flavor
-                    && config.tiling.form == form
-                    && scattered(config.tiling.store) == scattered(store)
-            };
-            for config in configs.iter().filter(fits) {
-                add_choices(&mut found, problem, config, &sides, card, output == Output::Parts);
-            }
-        }
-    }
-    match refusal {
-        _ if !found.is_empty() => Ok(found),
-        Some(reason) => Err(reason),
-        None => Err(crate::error!(Hardware, "no wgmma kernel was built for it")),
-    }
-}
-
-fn add_choices(
-    found: &mut Vec<Choice>,
-    problem: &Problem,
-    config: &Config,
-    sides: &Arc<Sides>,
-    card: &Properties,
-    split: bool,
-) {
-    let Some(cover) = cover(config, sides) else { return };
-    let pairings = [Pairing::None, Pairing::SharesRight, Pairing::SharesLeft];
-    for &pairing in &pairings[..if config.tiling.cluster == 2 { 3 } else { 1 }] {
-        let shifts = pairing.shifts();
-        let mixes_phases =
-            sides.phased && !(cover[LEFT].tiles / PHASES).is_multiple_of(1 << shifts[LEFT]);
-        if mixes_phases || (0..2).any(|side| shifts[side] == 1 && cover[side].tiles == 1) {
-            continue;
-        }
-        let mut choice = Choice {
-            config: *config,
-            pairing,
-            splits: 1,
-            seconds: 0.0,
-            sides: sides.clone(),
-            cover: cover.clone(),
-        };
-        let (units, slots) =
-            (choice.units(problem), (card.multiprocessors / pairing.blocks()) as f64);
-        // Splitting pays only where it fills waves that would be part empty.
-        let by_waves = [1.0, 2.0, 3.0].map(|waves| (waves * slots / units) as usize);
-        let (longest, mut last) = (choice.depth_counts()[choice.split_digit()], 1);
-        for wanted in if split { &by_waves[..] } else { &[1] } {
-            choice.splits = longest.div_ceil(longest.div_ceil((*wanted).max(1)));
-            // A phased kernel clears the start of every part, which only the first may lose.
-            if !split || (choice.splits > last && !sides.phased) {
-                choice.seconds = choice.estimate(problem, card);
-                found.push(choice.clone());
-            }
-            last = choice.splits;
-        }
-    }
-}
-
-/// The elements in a row of an MN-major stage.
-pub(super) fn span_elements(rows: u32) -> usize {
-    1 << (rows | (SPAN_BYTES / 2)).trailing_zeros()
-}
-
-fn cover(config: &Config, sides: &Sides) -> Option<[Split; 2]> {
-    let [m, n, _] = config.tiling.tile.data;
-    let staged = config.tiling.store != Store::Scattered;
-    let piece = if staged { piece_columns(config).ok()? as usize } else { 1 };
-    let side = |side: usize, stage_rows: u32, total: u32, least: usize| match sides.majors[side] {
-        Major::K => sides.split(side, total as usize, least, usize::MAX),
-        // A box has one span of the contiguous mode, so a tile has one span of it, or only it.
-        Major::Mn => {
-            let span = span_elements(stage_rows);
-            sides
-                .split(side, total as usize, span.max(least), span)
-                .filter(|_| (total as usize).is_multiple_of(span))
-        }
-    };
-    Some([side(LEFT, m, m, 1)?, side(RIGHT, n, output_columns(config), piece)?])
-}
-
-/// The share of its peak clock that a card keeps with every tensor core busy.
-const LOADED_CLOCK: f64 = 0.84;
+/// From the previous kernel's end until the first stage has landed; and what a cluster adds.
+const LAUNCH_SECONDS: f64 = 2.0e-6;
+const PAIR_SECONDS: f64 = 0.08e-6;
+/// The share of its peak clock that a card gives up with every tensor core busy, and for each byte
+/// a clock that its multiprocessors take in.
+const MATH_DROOP: f64 = 0.056;
+const BYTE_DROOP: f64 = 0.0036;
 /// The share of memory's peak bandwidth that a stream of tiles gets.
-const MEMORY_EFFICIENCY: f64 = 0.92;
-/// Bytes a clock from the L2 cache: to one multiprocessor, and to each when all are reading.
-const LINK_BYTES: f64 = 66.0;
-const L2_BYTES: f64 = 45.0;
+const MEMORY_EFFICIENCY: f64 = 0.874;
+/// What a written byte counts, as some of the last are still in the cache at the end.
+const WRITE_WEIGHT: f64 = 0.74;
+/// What an operand counts again when many units read it, not quite in step.
+const REREAD_WEIGHT: f64 = 0.32;
+/// Rows of one span cost this much more in memory than longer ones.
+const SHORT_ROW_PENALTY: f64 = 0.035;
+/// Bytes a clock that one multiprocessor can draw from device memory.
+const MEMORY_LINK_BYTES: f64 = 54.0;
+
+/// Clocks for the copy engine to fetch one row of a box.
+const ROW_CLOCKS: f64 = 1.12;
+/// What a row costs beyond that when it straddles two cache lines, when it ends early, and when it
+/// is padding.
+const STRADDLE_ROWS: f64 = 1.3;
+const CUT_ROWS: f64 = 2.0;
+const PADDING_ROWS: f64 = 8.0;
+/// Bytes a clock that the L2 cache gives each multiprocessor when all are reading.
+const L2_BYTES: f64 = 120.0;
+/// What a straddling row costs it beyond that.
+const STRADDLE_BYTES: f64 = 3.8;
+/// Clocks of a producer's loop for each box.
+const BOX_CLOCKS: f64 = 145.0;
+/// Clocks from a stage's release until it is full again.
+const REFILL_CLOCKS: f64 = 1850.0;
+/// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
+const SHARED_READ_FACTOR: f64 = 1.24;
+/// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
+const PROMOTION_CLOCKS: f64 = 190.0;
+
 /// Bytes a clock that a multiprocessor stores.
-const STORE_BYTES: f64 = 32.0;
-/// Seconds from the previous kernel's end until the first stage has landed, and the last store.
-const LAUNCH_SECONDS: f64 = 2.2e-6;
+const STORE_BYTES: f64 = 24.5;
+/// A warp's clocks for each piece; more if threads store it; and to fetch its addend.
+const PIECE_CLOCKS: f64 = 210.0;
+const ROW_STORE_CLOCKS: f64 = 900.0;
+const ADDEND_CLOCKS: f64 = 1200.0;
+/// A thread's clocks for each value: of an epilogue that is not linear, and of a scattered store.
+const HOOK_CLOCKS: f64 = 14.0;
+const SCATTER_CLOCKS: f64 = 150.0;
+/// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
+/// clocks and the share of the store that they wait for.
+const HELD_CLOCKS: f64 = 2000.0;
+const TILE_CLOCKS: f64 = 180.0;
+const EXPOSED_STORE: f64 = 0.83;
+/// Clocks between two tiles in ping-pong.
+const TURN_CLOCKS: f64 = 440.0;
+
+/// One operand's part in a step.
+struct Fetch {
+    bytes: f64,
+    rows: f64,
+    boxes: f64,
+    l2_bytes: f64,
+}
 
 impl Choice {
-    /// Steps along each digit of depth.
-    pub(super) fn depth_counts(&self) -> [usize; 3] {
-        let mut counts = [1; 3];
-        for (count, mode) in counts.iter_mut().zip(&self.sides.depth) {
-            *count = mode.len;
-        }
-        let lead = if self.sides.phased { PHASES - 1 } else { 0 };
-        counts[0] = (counts[0] + lead).div_ceil(self.config.tiling.tile.data[2] as usize);
-        counts
-    }
-
-    /// The digit of depth that is split: the longest that is no filter tap.
-    pub(super) fn split_digit(&self) -> usize {
-        let (counts, depth) = (self.depth_counts(), &self.sides.depth);
-        (0..depth.len())
-            .filter(|&i| depth[i].slides.is_none())
-            .max_by_key(|&i| counts[i])
-            .unwrap_or(0)
-    }
-
-    /// [`Self::depth_counts`] of each part.
-    pub(super) fn part_counts(&self) -> [usize; 3] {
-        let mut counts = self.depth_counts();
-        counts[self.split_digit()] = counts[self.split_digit()].div_ceil(self.splits);
-        counts
-    }
-
-    /// Units along each side.
-    pub(super) fn unit_counts(&self) -> [usize; 2] {
-        let shifts = self.pairing.shifts();
-        [LEFT, RIGHT].map(|side| self.cover[side].tiles.div_ceil(1 << shifts[side]))
-    }
-
-    fn units(&self, problem: &Problem) -> f64 {
-        let [left, right] = self.unit_counts().map(|count| count as f64);
-        let [batches, rows, ..] = problem.sizes();
-        // A group's last tile is half empty on average.
-        let left = problem.groups.map_or(left, |groups| left + 0.5 * groups.count.min(rows) as f64);
-        left * right * (batches * self.splits) as f64
-    }
-
-    fn estimate(&self, problem: &Problem, card: &Properties) -> f64 {
-        let (tiling, sides) = (&self.config.tiling, &self.sides);
-        let [m, n, k] = tiling.tile.data.map(f64::from);
-        let [bytes, output_bytes] =
-            [sides.inputs[0], problem.flavor.output].map(|kind| kind.bytes() as f64);
-        let steps = self.part_counts().iter().product::<usize>() as f64;
-        let (blocks, all) = (
-            self.units(problem) * f64::from(self.pairing.blocks()),
-            f64::from(card.multiprocessors),
-        );
-        let (waves, busy) = ((blocks / all).ceil(), blocks.min(all));
-
-        // An instruction takes N / 2 clocks, or as long as reading its operands at 128 bytes a clock.
-        let instructions = m / f64::from(BLOCK_ROWS) * k * bytes / 32.0;
-        let promotion =
-            if self.config.promotes() { 1.0 + 0.3 / f64::from(sharers(tiling)) } else { 1.0 };
-        let math = instructions * (n / 2.0).max(16.0 + n / 4.0) * promotion;
-        let extents = sides
-            .modes
-            .each_ref()
-            .map(|modes| modes.iter().map(|mode| mode.len as f64).product::<f64>());
-        let weights = if self.config.gated { 2.0 } else { 1.0 };
-        let rows = [m.min(extents[LEFT]), n.min(weights * extents[RIGHT])];
-        let [shares_right, shares_left] = self.pairing.shifts().map(|shift| f64::from(1 << shift));
-        let fetched = (rows[LEFT] / shares_left + rows[RIGHT] / shares_right) * k * bytes;
-        let feed = ((rows[LEFT] + rows[RIGHT]) * k * bytes / LINK_BYTES)
-            .max(fetched * busy / all / L2_BYTES);
-        let main_loop = steps * soft_max(math.max(330.0), feed);
-
-        let drain = rows[LEFT] * rows[RIGHT] / weights * output_bytes / STORE_BYTES
-            * if sides.tma_columns == Some(0) { 2.0 } else { 1.0 };
+    pub(super) fn estimate(&self, problem: &Problem, card: &Properties) -> f64 {
+        let (tiling, all) = (&self.config.tiling, f64::from(card.multiprocessors));
+        let blocks = self.units(problem) * f64::from(self.pairing.blocks());
+        let (waves, steps) = ((blocks / all).ceil(), self.part_counts().iter().product::<usize>() as f64);
+        let [a, b, ..] = problem.footprints().map(|elements| (elements * self.sides.inputs[0].bytes()) as f64);
+let operands = [a, if self.config.gated { 2.0 * b } else { b }];
+let fetches = [LEFT, RIGHT].map(|side| self.fetch(side));
+let from_memory = (operands[0] + operands[1]) / (blocks * steps);
+let (math, step) = self.step_clocks(&fetches, from_memory, blocks / waves / all);
+        let (main_loop, (hook, store)) = (steps * step, self.epilogue_clocks(problem));
         let each = match tiling.store {
-            _ if tiling.ping_pong => main_loop.max((main_loop + drain) / 2.0).max(drain),
-            Store::Staged { held: 1.., .. } => (main_loop + 400.0).max(drain),
-            _ => main_loop + 300.0 + drain / 2.0,
+            _ if tiling.ping_pong => slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store]),
+            Store::Staged { held: 1.., .. } if !problem.reads.addend => slowest([main_loop + hook + HELD_CLOCKS, store]),
+            _ => main_loop + hook + TILE_CLOCKS + EXPOSED_STORE * store,
         };
-        let clocks = (waves - 1.0) * each + main_loop + drain;
-        let compute = clocks / (f64::from(card.megahertz) * 1e6 * LOADED_CLOCK);
-        let memory = self.memory_bytes(problem)
-            / (f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY);
-        LAUNCH_SECONDS + soft_max(compute, memory)
+        let clocks = (waves - 1.0) * each + main_loop + hook + store;
+        let draw = MATH_DROOP * math + BYTE_DROOP * (fetches[LEFT].bytes + fetches[RIGHT].bytes);
+let droop = (blocks * steps * draw / (all * clocks)).min(0.5);
+        let compute = clocks / (f64::from(card.megahertz) * 1e6 * (1.0 - droop));
+        let memory = self.memory_bytes(problem, operands) / (f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY);
+        let launch = LAUNCH_SECONDS + PAIR_SECONDS * f64::from(self.pairing.blocks() - 1);
+// These two overlap less well than the units of a step.
+launch + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
     }
 
-    fn memory_bytes(&self, problem: &Problem) -> f64 {
-        let [a, b, c, d] = problem.footprints().map(|elements| elements as f64);
-        let (b, flavor) = (if self.config.gated { 2.0 * b } else { b }, &problem.flavor);
-        (a + b) * flavor.inputs[0].bytes() as f64
-            + (c + d * self.splits as f64) * flavor.output.bytes() as f64
+    fn depth_bytes(&self) -> f64 {
+        f64::from(self.config.tiling.tile.data[2]) * self.sides.inputs[0].bytes() as f64
+    }
+
+    fn extent(&self, side: usize) -> f64 {
+        self.sides.modes[side].iter().map(|mode| mode.len as f64).product()
+    }
+
+    /// The tensor cores' clocks in a step, and the whole step's, when this share of the
+    /// multiprocessors is at work.
+    fn step_clocks(&self, [left, right]: &[Fetch; 2], from_memory: f64, busy: f64) -> (f64, f64) {
+        let tiling = &self.config.tiling;
+        let [m, n, _] = tiling.tile.data.map(f64::from);
+        let blocks = m / f64::from(BLOCK_ROWS);
+        // An instruction takes 32 bytes of K in N / 2 clocks, and reads 64 + N such rows.
+        let instructions = blocks * self.depth_bytes() / 32.0;
+        let math = instructions * n / 2.0;
+        let reading = instructions * (64.0 + n) / 4.0 * SHARED_READ_FACTOR;
+        let promotion = (math + blocks * (PROMOTION_CLOCKS + n)) / f64::from(sharers(tiling));
+        let step = slowest([
+            math.max(reading),
+            if self.config.promotes() { promotion } else { 0.0 },
+            (left.rows + right.rows) * ROW_CLOCKS,
+            (left.l2_bytes + right.l2_bytes) * busy / L2_BYTES,
+            BOX_CLOCKS * left.boxes.max(right.boxes),
+from_memory / MEMORY_LINK_BYTES,
+            REFILL_CLOCKS / f64::from(tiling.stages - 1),
+        ]);
+        (math, step)
+    }
+
+    fn fetch(&self, side: usize) -> Fetch {
+        let (sides, length) = (&self.sides, self.config.tiling.tile.data[side]);
+        let (sharers, inner) = (f64::from(1 << self.pairing.shifts()[1 - side]), sides.modes[side][0]);
+        let (depth_bytes, span) = (self.depth_bytes(), f64::from(SPAN_BYTES));
+        let (rows, row_bytes, boxes, pitch) = match sides.majors[side] {
+            Major::K => {
+                let weights = if side == RIGHT && self.config.gated { 2.0 } else { 1.0 };
+                let rows = f64::from(length).min(weights * self.extent(side));
+                (rows, depth_bytes.min(span), (depth_bytes / span).ceil(), inner.strides[side])
+            }
+            Major::Mn => {
+                let span = span_elements(length) as f64;
+                (f64::from(length), 2.0 * span, f64::from(length) / span / sharers, sides.depth[0].strides[side])
+            }
+        };
+        let aligned = (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
+        let straddles = f64::from(!aligned || sides.phased && side == LEFT);
+        let padding: f64 = sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
+        let is_cut = sides.majors[side] == Major::Mn && self.extent(side) < f64::from(length);
+        let outside = (CUT_ROWS * f64::from(is_cut) + PADDING_ROWS * padding.min(0.5)) / sharers;
+        let bytes = rows * depth_bytes;
+        Fetch {
+bytes,
+            rows: bytes / row_bytes * (1.0 + STRADDLE_ROWS * straddles + outside),
+            boxes,
+            l2_bytes: bytes * (1.0 + STRADDLE_BYTES * straddles) / sharers,
+        }
+    }
+
+    /// A tile's clocks in the hook, and in the store.
+    fn epilogue_clocks(&self, problem: &Problem) -> (f64, f64) {
+        let (config, tiling) = (&self.config, &self.config.tiling);
+        let [m, n] = [tiling.tile.data[0], output_columns(config)].map(f64::from);
+        let bytes = m.min(self.extent(LEFT)) * n.min(self.extent(RIGHT)) * problem.flavor.output.bytes() as f64;
+        let blocks = m / f64::from(BLOCK_ROWS * sharers(tiling));
+        let values = blocks * n / 2.0;
+        let hook = if problem.flavor.fusion == Fusion::Linear { 0.0 } else { values * HOOK_CLOCKS };
+        let (Store::Staged { buffers, .. }, Ok(columns)) = (tiling.store, piece_columns(config)) else {
+            return (hook, bytes / STORE_BYTES + values * SCATTER_CLOCKS);
+        };
+        let pieces = blocks * n / f64::from(columns);
+        let by_threads = f64::from(self.sides.tma_columns == Some(0)) * ROW_STORE_CLOCKS;
+        let addend = f64::from(problem.reads.addend) * ADDEND_CLOCKS / f64::from(buffers);
+        let narrow_rows = if tiling.form == Form::TransposedOutput { 1.35 } else { 1.0 };
+        (hook + pieces * (by_threads + addend), narrow_rows * bytes / STORE_BYTES + pieces * PIECE_CLOCKS)
+    }
+
+    /// `operands` are the bytes of A and of B.
+    fn memory_bytes(&self, problem: &Problem, operands: [f64; 2]) -> f64 {
+        let (operands, units) = (order(self.sides.swapped, operands), self.unit_counts());
+        let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
+        let read = |side: usize| operands[side] * (1.0 + short_rows + REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64));
+        let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
+        // The parts of a split are read back before most of them leave the cache.
+        let written = WRITE_WEIGHT * output * if self.splits > 1 { self.splits as f64 / 2.0 } else { 1.0 };
+        read(LEFT) + read(RIGHT) + (addend + written) * problem.flavor.output.bytes() as f64
     }
 }
 
-/// The larger of two limits, and a little more where they are close: neither overlaps perfectly.
-fn soft_max(a: f64, b: f64) -> f64 {
-    (a.powi(8) + b.powi(8)).sqrt().sqrt().sqrt()
+/// The largest of some limits, and a little more where others are close: none overlap perfectly.
+fn slowest<const N: usize>(limits: [f64; N]) -> f64 {
+    limits.map(|limit| limit.powi(8)).iter().sum::<f64>().sqrt().sqrt().sqrt()
 }

@@ -22,7 +22,8 @@ struct Variants<'a>(&'a Tiles);
 impl Variants<'_> {
     fn count(&self) -> usize {
         let flavor = &self.0.config.flavor;
-        if is_fp8(flavor) || flavor.inputs[0].bytes() == 2 { 4 } else { 1 }
+        // Planes are always K-major.
+        if is_fp8(flavor) || flavor.inputs[0].bytes() == 2 && !self.0.config.promotes() { 4 } else { 1 }
     }
 }
 
@@ -73,6 +74,7 @@ impl Tiles {
             .declare("kPingPong", &tiling.ping_pong)
             .declare("kMayPair", &(tiling.cluster == 2))
             .declare("kHeldPieces", &(held as i32))
+            .declare("kTransposedPieces", &(tiling.form == Form::TransposedOutput))
             .declare("kGrouped", &(tiling.form == Form::Grouped))
             .declare("kUnalignedOutput", &(tiling.form == Form::UnalignedOutput))
             .declare("kPhased", &(tiling.form == Form::Phased))

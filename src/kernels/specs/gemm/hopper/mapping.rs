@@ -1,6 +1,6 @@
 //! Turns a choice into tensor maps and kernel parameters.
 
-use super::cost::{Choice, span_elements};
+use super::choice::{Choice, span_elements};
 use super::kernel::variant;
 use super::params::{
     Axis, HopperParams, MAPS, Move, Operand, Placement, Scales, Target, TileBits, Tiles,
@@ -23,7 +23,7 @@ const BATCH: u32 = 2;
 const EVICT_NORMAL: u64 = 0x1000_0000_0000_0000;
 const EVICT_FIRST: u64 = 0x12F0_0000_0000_0000;
 const FIXED: Axis =
-    Axis { side: BATCH, origin: 0, step: 0, below: Divisor::ONE, count: Divisor::ONE };
+    Axis { side: BATCH, origin: 0, step: 0, limit: u32::MAX, below: Divisor::ONE, count: Divisor::ONE };
 const STILL: Move = Move { by: Array::splat(0) };
 
 /// A launch, but for its addresses.
@@ -157,7 +157,17 @@ impl Mapper<'_> {
             return Ok(vec![digit(LEFT as u32, 1, u32::MAX as usize, 1)?]);
         }
         let modes = self.choice.sides.modes[side].iter().zip(&self.choice.cover[side].lengths);
-        digits(side as u32, modes.map(|(mode, &length)| (mode.len.div_ceil(length), length)))
+        let mut axes = digits(side as u32, modes.clone().map(|(mode, &length)| (mode.len.div_ceil(length), length)))?;
+        // TMA is slow to fill rows with zeros, so a last tile steps back inside instead, and stores
+        // some elements again. That would race where the addend is the output.
+        let fixed = self.problem.reads.addend || self.choice.sides.phased && side == LEFT || self.problem.block_scales.is_some() && side == RIGHT;
+        for (axis, (mode, &length)) in axes.iter_mut().zip(modes).filter(|_| !fixed) {
+            let is_contiguous = mode.output == 1 || mode.strides[side] == 1;
+            let last = mode.len.saturating_sub(length);
+// A box starts on 16 bytes.
+axis.limit = last.next_multiple_of(if is_contiguous { PHASES } else { 1 }) as u32;
+        }
+        Ok(axes)
     }
 
     /// The dimensions of the batch modes that move a tensor.
@@ -200,9 +210,10 @@ impl Mapper<'_> {
             }
             let length = if i == 0 { depth } else { 1 };
             let is_split = choice.splits > 1 && i == choice.split_digit();
-            let axis = if is_split { self.part_axis(part_counts[i] * length)? } else { FIXED };
+            // Parts take steps in turn, so that together they read each row in order.
+let (axis, parts) = if is_split { (self.part_axis(length)?, choice.splits) } else { (FIXED, 1) };
             let mut dimension = Dimension::new(mode.len, mode.strides[side], length, axis);
-            dimension.per_digit[i] = length as i32;
+            dimension.per_digit[i] = (length * parts) as i32;
             summed.push(dimension);
         }
 
@@ -217,7 +228,7 @@ impl Mapper<'_> {
                     let still = padded[slide.axis];
                     let axis = Axis {
                         origin: still.axis.origin,
-                        step: axis.step * slide.step as i32,
+                        step: axis.step * slide.step as u32, limit: axis.limit.saturating_mul(slide.step as u32),
                         ..axis
                     };
                     // A box of one takes no step, which TMA would limit to 8.
@@ -236,10 +247,10 @@ impl Mapper<'_> {
             choice.pairing.shifts()[1 - side] == 1 && !(choice.config.gated && side == RIGHT);
         let rows: usize = lengths.iter().product();
         let outermost = lengths.iter().rposition(|&length| length > 1).unwrap_or(0);
-        // TMA is slow to fill rows with zeros, and the products of stale rows are never stored.
+        // For the same reason a short operand has short boxes. What stale rows give is not stored.
         let is_short = major == Major::K
             && own.len() == 1
-            && own[0].map.length <= rows * 3 / 4
+            && own[0].map.length < rows
             && padded.is_empty();
         let (cut, boxes) = match major {
             Major::Mn if outermost == 0 => (0, rows / span),
@@ -354,8 +365,8 @@ impl Mapper<'_> {
                 below *= length;
             }
         }
-        let [left, mut all] = by_side;
-        all.splice(1..1, left);
+        let [mut all, across] = order(sides.route.first_side() == RIGHT, by_side);
+        all.splice(1..1, across);
         let whole = TileBits { shift: 0, mask: 0 };
         let batch = self.batch_dimensions(|mode| mode.output != 0)?;
         all.extend(batch.iter().map(|(mode, axis)| {
@@ -454,7 +465,7 @@ impl Mapper<'_> {
 
 fn digit(side: u32, below: usize, count: usize, step: usize) -> Result<Axis, Error> {
     let (below, count) = (Divisor::new(below as u32)?, Divisor::new(count as u32)?);
-    Ok(Axis { side, origin: 0, step: step as i32, below, count })
+    Ok(Axis { side, origin: 0, step: step as u32, limit: u32::MAX, below, count })
 }
 
 /// The axes for the digits of an index, fastest first, from each one's count and step.

@@ -1,7 +1,7 @@
 //! The tilings that are compiled for each flavor.
 
 use super::Planes;
-use super::tiles::{BLOCK_ROWS, SPAN_BYTES};
+use super::tiles::{BLOCK_ROWS, SPAN_BYTES, scale_bytes};
 use super::tiling::{Config, Form, Store, Tiling, is_fp8};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Flavor, Fusion, Precision, Recipe};
@@ -41,46 +41,48 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         |tilings: &[Tiling]| tilings.iter().map(|tiling| tiling.with(Form::BlockScaled)).collect();
     let tilings = match (flavor.inputs[0], flavor.precision) {
         (ScalarKind::F64, _) => Vec::new(),
-        (ScalarKind::F32, Precision::Full) => scaled(&[tile(256, 128), tile(128, 64)]),
+        (ScalarKind::F32, Precision::Full) => scaled(&[tile(256, 128).lean(), tile(128, 64)]),
         (_, Precision::Full) if is_fp8(flavor) => {
             let common = [tile(256, 128), tile(64, 64).lean()];
             let more = [tile(128, 128), tile(128, 192), tile(128, 64), tile(64, 32).lean().deep(2)];
             match flavor.output {
                 ScalarKind::Bf16 if is_plain => {
-                    [&common[..], &more, &scaled(&[common[0], common[1], more[0]])].concat()
+                    [&common[..], &more, &scaled(&[common[0].lean(), common[1], more[0], Tiling { consumers: 3, ..tile(192, 128) }])].concat()
                 }
-                _ if is_plain => [&common[..], &scaled(&common[..1])].concat(),
+                _ if is_plain => [&common[..], &scaled(&[common[0].lean()])].concat(),
                 _ => common.into(),
             }
         }
         _ if input.bytes() == 2 && is_plain && narrow_output => vec![
             tile(128, 256).holding(2),
-            tile(256, 128).holding(2),
             tile(256, 160).lean(),
-            tile(128, 224).holding(3),
+            Tiling { consumers: 3, ..tile(192, 192).lean() },
             tile(128, 192).lean().holding(2),
             tile(128, 160),
+            tile(128, 144),
             tile(128, 128),
             tile(128, 96),
             tile(128, 64).lean(),
             tile(128, 192).lean().in_turns(),
-            tile(128, 160).in_turns(),
             tile(128, 128).in_turns(),
             tile(256, 64).lean().in_turns(),
             tile(64, 256),
-            tile(64, 192).deep(2),
             tile(64, 128).deep(2),
             tile(64, 96).deep(2),
             tile(64, 64).lean().deep(2),
             tile(64, 32).lean().deep(4),
             tile(64, 16).scattered().deep(4),
-            tile(128, 32).scattered().deep(2),
+            tile(256, 160).lean().with(Form::TransposedOutput),
+            tile(128, 224).with(Form::TransposedOutput),
+            tile(128, 160).in_turns().with(Form::TransposedOutput),
+            tile(64, 96).deep(2).with(Form::TransposedOutput),
             tile(128, 256).with(Form::UnalignedOutput),
             tile(128, 192).lean().in_turns().with(Form::UnalignedOutput),
             tile(64, 128).deep(2).with(Form::UnalignedOutput),
             tile(128, 256).with(Form::Phased),
             tile(128, 192).lean().in_turns().with(Form::Phased),
             tile(128, 64).lean().deep(2).with(Form::Phased),
+tile(64, 128).deep(2).with(Form::Phased),
             tile(64, 32).scattered().deep(4).with(Form::Phased),
             tile(128, 256).with(Form::Grouped),
             tile(128, 192).lean().in_turns().with(Form::Grouped),
@@ -89,11 +91,9 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if is_plain && input.bytes() == 2 => vec![
             tile(128, 256),
             tile(128, 128),
-            tile(128, 128).deep(2),
             tile(64, 256),
             tile(64, 128).deep(2),
             tile(64, 64).deep(2),
-            tile(128, 32).scattered().deep(2),
         ],
         _ if is_plain => vec![
             tile(128, 256),
@@ -152,6 +152,6 @@ impl Tiling {
         };
         let [m, n, k] = self.tile.data;
         let room = Properties::H100.shared_bytes - RESERVED_BYTES - staging;
-        Self { stages: room / ((m + n) * k * input.bytes() as u32), ..self }
+        Self { stages: room / ((m + n) * k * input.bytes() as u32 + scale_bytes(&self)), ..self }
     }
 }

@@ -4,6 +4,7 @@
 //! layout. The kernel knows no matrices, only tensor maps whose coordinates are linear in a tile's
 //! indices, so batches, einsum, convolution and split K are all the planner's doing.
 
+mod choice;
 mod cost;
 mod kernel;
 mod mapping;
@@ -14,7 +15,7 @@ mod sides;
 mod tiles;
 mod tiling;
 
-pub use cost::{Choice, Output, Pairing, choices};
+pub use choice::{Choice, Output, Pairing, choices};
 pub use mapping::{Map, Mapping};
 pub use menu::{bundled_tilings, configurations};
 pub use params::HopperParams;

@@ -16,9 +16,9 @@ pub(super) type PerDimension<T> = Array<T, MAX_MAP_RANK>;
 pub(super) const MAPS: usize = 4 + PHASES;
 
 params! {
-    /// A map's coordinate is `origin + step * (index / below % count)`, where `index` is the
+    /// A map's coordinate is `origin + min(step * (index / below % count), limit)`, where `index` is the
     /// tile's on this side: left, right or batch.
-    pub struct Axis { side: u32, origin: i32, step: i32, below: Divisor, count: Divisor }
+    pub struct Axis { side: u32, origin: i32, step: u32, limit: u32, below: Divisor, count: Divisor }
 
     /// Where a tile lies in a map. Coordinates past `rank` are 0.
     pub struct Placement { rank: i32, axes: PerDimension<Axis> }

@@ -1,7 +1,7 @@
 //! A problem as the kernel sees it: a left and a right operand, whose modes TMA can follow.
 
-use super::cost::Output;
-use super::tiling::Store;
+use super::choice::Output;
+use super::tiling::{Form, Store, Tiling};
 use crate::element::ScalarKind;
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Mode, PaddedAxis, Problem, Slide};
@@ -27,11 +27,37 @@ pub(super) struct SideMode {
     pub slides: Option<Slide>,
 }
 
+/// How a kernel's results reach memory, as far as that limits the outputs that it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// In pieces that are contiguous along this side.
+    Staged(usize),
+    Scattered,
+}
+
+impl Route {
+    pub const ALL: [Self; 3] = [Self::Staged(RIGHT), Self::Staged(LEFT), Self::Scattered];
+
+    pub fn of(tiling: &Tiling) -> Self {
+        match (tiling.store, tiling.form) {
+            (Store::Scattered, _) => Self::Scattered,
+            (_, Form::TransposedOutput) => Self::Staged(LEFT),
+            _ => Self::Staged(RIGHT),
+        }
+    }
+
+    /// The side whose innermost mode is dimension 0 of the output.
+    pub fn first_side(self) -> usize {
+        if self == Self::Staged(LEFT) { LEFT } else { RIGHT }
+    }
+}
+
 /// Each list of modes is innermost first, and only `batch` may be empty.
 #[derive(Clone, Debug)]
 pub(super) struct Sides {
     /// Whether B is on the left.
     pub swapped: bool,
+    pub route: Route,
     pub inputs: [ScalarKind; 2],
     pub majors: [Major; 2],
     pub modes: [Vec<SideMode>; 2],
@@ -46,13 +72,11 @@ pub(super) struct Sides {
 }
 
 impl Sides {
-    /// The problem for kernels with this kind of store, or why they cannot take it as it lies.
+    /// The problem for kernels whose results take this route, or why they cannot take it as it lies.
     pub fn new(
         problem: &Problem,
         swapped: bool,
-        store: Store,
-        output: Output,
-    ) -> Result<Self, Error> {
+        route: Route, output: Output) -> Result<Self, Error> {
         let tied =
             problem.reads.second || problem.groups.is_some() || problem.block_scales.is_some();
         ensure!(!(swapped && tied), Hardware, "its operands cannot change sides");
@@ -72,6 +96,7 @@ impl Sides {
         };
         let mut sides = Self {
             swapped,
+            route,
             inputs: order(swapped, problem.flavor.inputs),
             majors: [Major::K; 2],
             modes: order(swapped, [or_unit(&problem.rows), or_unit(&problem.columns)]),
@@ -88,7 +113,7 @@ impl Sides {
         }
         sides.split_phases(problem);
         sides.orient_operands(order(swapped, [problem.alignment.a, problem.alignment.b]))?;
-        sides.orient_output(problem, store, output)?;
+        sides.orient_output(problem, output)?;
         Ok(sides)
     }
 
@@ -110,7 +135,7 @@ impl Sides {
             && depth.len > 1
             && (columns.strides[RIGHT] == 1 || columns.len == 1);
         let uneven = self.inputs[LEFT].bytes() == 2 && pitch > 0 && pitch % PHASES as isize != 0;
-        self.phased = plain && shiftable && uneven && rows.len >= 2 * PHASES;
+        self.phased = plain && self.route != Route::Staged(LEFT) && shiftable && uneven && rows.len >= 2 * PHASES;
         if self.phased {
             let times = PHASES as isize;
             let within = SideMode {
@@ -185,32 +210,30 @@ impl Sides {
 
     fn orient_output(
         &mut self,
-        problem: &Problem,
-        store: Store,
-        output: Output,
-    ) -> Result<(), Error> {
+        problem: &Problem, output: Output) -> Result<(), Error> {
         let reads = order(self.swapped, [problem.reads.row, problem.reads.column]);
         let is_matrix = [LEFT, RIGHT].iter().all(|&side| self.tiled_modes(side).len() == 1);
-        if store == Store::Scattered {
+        let (along, across) = (self.route.first_side(), 1 - self.route.first_side());
+if self.route == Route::Scattered {
             ensure!(is_matrix, Hardware, "its output has several modes on one side");
             return Ok(());
         }
         let indexed = [LEFT, RIGHT]
             .into_iter()
-            .any(|side| reads[side] && (self.swapped || self.modes[side].len() > 1));
+            .any(|side| reads[side] && (self.swapped || along == LEFT || self.modes[side].len() > 1));
         ensure!(!indexed, Hardware, "its epilogue reads an index that a tile does not have");
-        let found = self.modes[RIGHT].iter().position(|mode| mode.output == 1 || mode.len == 1);
-        let inner = found.filter(|&inner| inner == 0 || self.majors[RIGHT] == Major::K);
+        let found = self.modes[along].iter().position(|mode| mode.output == 1 || mode.len == 1);
+        let inner = found.filter(|&inner| inner == 0 || self.majors[along] == Major::K);
         let inner = inner.ok_or_else(|| {
-            error!(Hardware, "the output is not contiguous along the right tile's innermost mode")
+            error!(Hardware, "the output is not contiguous along a tile's innermost mode")
         })?;
-        self.modes[RIGHT][..=inner].rotate_right(1);
+        self.modes[along][..=inner].rotate_right(1);
 
         let bytes = problem.flavor.output.bytes() as isize;
-        let first = self.modes[RIGHT][0];
+        let first = self.modes[along][0];
         let addressable = |stride: fn(&SideMode) -> isize, alignment: u8| {
             let mut outer =
-                self.modes[RIGHT][1..].iter().chain(&self.modes[LEFT]).chain(&self.batch);
+                self.modes[along][1..].iter().chain(&self.modes[across]).chain(&self.batch);
             (stride(&first) == 1 || first.len == 1)
                 && alignment as isize == ALIGNMENT
                 && outer.all(|mode| stride(mode) >= 0 && stride(mode) * bytes % ALIGNMENT == 0)

@@ -88,14 +88,21 @@ impl Tiles {
         let mma = tri!(Wgmma::new(right[0] as i64, flavor.inputs, flavor.accumulator()));
 
         let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
-        let piece = tri!(swizzled_tile(lengths, Major::K, output_bytes));
-        let runs = tri!(runs(&piece, output_bytes));
+        let transposed = matches!(tiling.form, Form::TransposedOutput);
+        ensure!(!transposed || output_bytes == 2, Invalid, "only 16-bit outputs can be transposed");
+        let piece = tri!(swizzled_tile(lengths, if transposed { Major::Mn } else { Major::K }, output_bytes));
+        let runs = tri!(runs(&piece, output_bytes, transposed));
         let piece = tri!(TmaTile::new(&piece, output_bytes));
         if matches!(tiling.form, Form::Phased) {
             ensure!(bytes == 2, Invalid, "only 16-bit operands can be phased");
             // The lanes clear up to eight elements of each of four rows.
             let lead = tri!(try_layout!(((8, 4), 4) : ((left[0] as i64, 1), 4)));
             tri!(Pattern::new(lead, 1).on(stages[0][0].tma.layout(), bytes).conflict_free());
+        }
+        if matches!(tiling.form, Form::BlockScaled) {
+            // Each accumulator reads the scale of its row.
+            let scale_of = tri!(try_layout!((BLOCK_ROWS as i64, right[0] as i64) : (1, 0))).unswizzled();
+            tri!(Pattern::new(mma.atom().c, 1).on(&scale_of, 4).conflict_free());
         }
         let shared = tri!(shared_plan(tiling, [&stages[0][0].tma, &stages[1][0].tma], &piece));
         let registers = tri!(registers(config, blocks));
@@ -193,17 +200,18 @@ pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
 }
 
 /// Where each lane's instructions land in a piece, and the proof of their bank conflicts.
-const fn runs(piece: &SwizzledLayout, output_bytes: i64) -> Result<SwizzledLayout, Error> {
+const fn runs(piece: &SwizzledLayout, output_bytes: i64, transposed: bool) -> Result<SwizzledLayout, Error> {
     let columns = tri!(piece.layout().mode(1)).size();
     // The atom counts elements as row + 64 * column, of which the first warp has 16 rows.
-    let by_atom_index = tri!(try_layout!((BLOCK_ROWS as i64, columns) : (columns, 1)));
+    let [down, across] = [piece.layout().offset_at(&[1, 0]), piece.layout().offset_at(&[0, 1])];
+    let by_atom_index = tri!(try_layout!((BLOCK_ROWS as i64, columns) : (down, across)));
     let by_atom_index = by_atom_index.swizzled(piece.swizzle());
     let atom = tri!(MmaAtom::wgmma(columns, 2)).c;
     let lanes = tri!(tri!(atom.mode(0)).compose(&tri!(Layout::leaf(32, 1))));
     let values = tri!(atom.mode(1));
     let (starts, vector) = if output_bytes == 2 {
         // stmatrix takes 8 values of each lane, and each lane names one row of them.
-        let copy = tri!(tri!(CopyAtom::stmatrix(4, false)).in_elements(2));
+        let copy = tri!(tri!(CopyAtom::stmatrix(4, transposed)).in_elements(2));
         let fragment =
             tri!(Layout::tuple(&[lanes, tri!(values.compose(&tri!(Layout::leaf(8, 1))))]));
         let named = tri!(tri!(fragment.compose(&copy.src.right_inverse())).compose(&copy.dst));
@@ -236,8 +244,15 @@ const fn runs(piece: &SwizzledLayout, output_bytes: i64) -> Result<SwizzledLayou
     let lanes = if columns < 32 { columns } else { 32 };
     let row =
         tri!(try_layout!(((lanes, 32 / lanes), WARP_ROWS as i64) : ((BLOCK_ROWS as i64, 0), 1)));
-    tri!(Pattern::new(row, 1).on(&by_atom_index, output_bytes).conflict_free());
+    if !transposed {
+        tri!(Pattern::new(row, 1).on(&by_atom_index, output_bytes).conflict_free());
+    }
     Ok(runs)
+}
+
+/// Of a stage's scales: one for each row, and one for the right tile.
+pub(super) const fn scale_bytes(tiling: &Tiling) -> u32 {
+    if matches!(tiling.form, Form::BlockScaled) { 4 * (tiling.tile.data[0] + 1) } else { 0 }
 }
 
 const fn shared_plan(
@@ -259,11 +274,13 @@ const fn shared_plan(
     };
     // An MN-major stage may have a wider swizzle than the K-major one, so both get its alignment.
     let (stages, alignment) = (tiling.stages as i64, 8 * SPAN_BYTES as i64);
+    let scaled = matches!(tiling.form, Form::BlockScaled);
     SharedPlan::planner()
         .buffers("Left", left.bytes(), alignment, stages)
         .buffers("Right", right.bytes(), alignment, stages)
         .tiles("Staging", piece, buffers)
-        .ring("Ring", &["Left", "Right"], 2, (sharers(tiling) * WARPS) as i64)
+        .buffers("Scales", scale_bytes(tiling) as i64, 4, stages)
+        .ring("Ring", &["Left", "Right"], 2 + scaled as i64, (sharers(tiling) * WARPS) as i64)
         .barriers("AddendFull", if buffers > 0 { buffers } else { 1 }, 1)
         .finish(Properties::H100.shared_bytes)
 }

@@ -33,6 +33,9 @@ pub enum Form {
     BlockScaled,
     /// Its threads store the staged pieces, to rows that TMA cannot address.
     UnalignedOutput,
+    /// Its output is contiguous along the left side. A tile's N is the finer of its lengths, and
+    /// with the operands swapped it then runs along the output's rows.
+    TransposedOutput,
     /// It takes a left operand whose 16-bit rows are not aligned. Every eighth row is, equally: a
     /// tile takes rows of one such phase, and the right operand is shifted along K to match.
     Phased,
@@ -82,6 +85,7 @@ impl fmt::Display for Tiling {
             consumers => write!(f, "{consumers} consumers"),
         }?;
         match self.store {
+            _ if self.form == Form::TransposedOutput => f.write_str(", transposed store"),
             Store::Staged { held: 0, .. } => Ok(()),
             Store::Staged { held, .. } => write!(f, ", {held} held pieces"),
             Store::Scattered => f.write_str(", scattered store"),
