@@ -40,7 +40,10 @@ fn main() -> Result<()> {
 }
 
 /// Runs `multiply` on random square matrices, and holds its result against the reference.
-fn check(size: usize, multiply: impl Fn(&[bf16], &[bf16], &mut [bf16], usize) -> Result<Duration>) -> Result<()> {
+fn check(
+    size: usize,
+    multiply: impl Fn(&[bf16], &[bf16], &mut [bf16], usize) -> Result<Duration>,
+) -> Result<()> {
     let lengths = [size, size];
     let [mut a, mut b, mut d] = [(); 3].map(|()| vec![bf16::NAN; size * size]);
     ViewMut::row_major(&mut a, &lengths)?.fill_gaussian(1, 0.0, 1.0)?;
@@ -59,7 +62,13 @@ fn check(size: usize, multiply: impl Fn(&[bf16], &[bf16], &mut [bf16], usize) ->
 }
 
 #[cfg(feature = "gemm-bf16")]
-fn on_gpu(gpu: &tilewright::cuda::Gpu, a: &[bf16], b: &[bf16], d: &mut [bf16], size: usize) -> Result<Duration> {
+fn on_gpu(
+    gpu: &tilewright::cuda::Gpu,
+    a: &[bf16],
+    b: &[bf16],
+    d: &mut [bf16],
+    size: usize,
+) -> Result<Duration> {
     use tilewright::kernels::{Operands, Product};
 
     let matrix = tilewright::layout::Strided::row_major(&[size, size])?;

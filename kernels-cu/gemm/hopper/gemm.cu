@@ -61,7 +61,8 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
         // This loop has no time for a branch, so there is one of it for each variant.
         with_product(p.variant, [&](auto product) {
             const auto issue = [&](auto& part, unsigned stage, int block) {
-                product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows, Smem::Right::at(stage), false);
+                product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows,
+                                 Smem::Right::at(stage), false);
             };
             BlockScales block_scales{me.warp_row};
             UnitScales unit_scales;
@@ -76,7 +77,8 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
         const auto issue = [&](unsigned stage, bool add) {
             if (kPhased && !add) me.mask_lead(stage, tile.lead);
             with_product(p.variant, [&](auto product) {
-                product.multiply(sums, Smem::Left::at(stage), me.first_row, Smem::Right::at(stage), add);
+                product.multiply(sums, Smem::Left::at(stage), me.first_row, Smem::Right::at(stage),
+                                 add);
             });
         };
         const auto meanwhile = [&](unsigned step) {

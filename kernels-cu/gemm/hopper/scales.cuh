@@ -22,11 +22,14 @@ struct BlockScales {
         const float* mine = scales + warp_row + row_of(tw::lane_index(), 0);
 #pragma unroll
         for (int i = 0; i < 2 * kBlocks; ++i) {
-            products[i / 2][i % 2] = mine[i / 2 * kBlockRows + row_of(0, i % 2 * kSecondRowValue)] * scales[kTileRows];
+            products[i / 2][i % 2] =
+                mine[i / 2 * kBlockRows + row_of(0, i % 2 * kSecondRowValue)] * scales[kTileRows];
         }
     }
 
-    __device__ __forceinline__ float of(int block, int value) const { return products[block][half_of(value)]; }
+    __device__ __forceinline__ float of(int block, int value) const {
+        return products[block][half_of(value)];
+    }
 };
 
 // A whole warp of the producer gathers them, since their strides may be any.
@@ -35,7 +38,8 @@ __device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Sm
     const unsigned lane = tw::lane_index();
     for (Tile tile; walk.next(tile);) {
         const unsigned first_row = follow(p.target.placement.axes.data[1], tile) + lane;
-        const unsigned column_block = min(tile.right * kTileColumns / kScaleBlock, scales.last_column_block);
+        const unsigned column_block =
+            min(tile.right * kTileColumns / kScaleBlock, scales.last_column_block);
         int right = column_block * scales.right_strides.data[0], left = 0;
 #pragma unroll 1
         for (unsigned step = 0; step < p.steps; ++step, ring.advance()) {
@@ -43,10 +47,14 @@ __device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Sm
             const unsigned stage = Smem::Scales::at(ring.stage);
 #pragma unroll 2
             for (unsigned row = 0; row < kTileRows; row += tw::kWarpThreads) {
-                const int offset = left + min(first_row + row, scales.last_row) * scales.left_strides.data[0];
-                tw::cp_async<sizeof(float)>(stage + (row + lane) * sizeof(float), scales.left + offset);
+                const int offset =
+                    left + min(first_row + row, scales.last_row) * scales.left_strides.data[0];
+                tw::cp_async<sizeof(float)>(stage + (row + lane) * sizeof(float),
+                                            scales.left + offset);
             }
-            if (lane == 0) tw::cp_async<sizeof(float)>(stage + kTileRows * sizeof(float), scales.right + right);
+            if (lane == 0)
+                tw::cp_async<sizeof(float)>(stage + kTileRows * sizeof(float),
+                                            scales.right + right);
             tw::mbarrier_expect_cp_async(Smem::Ring::Full::at(ring.stage));
             __syncwarp();
             if (lane == 0) ring.expect(0);

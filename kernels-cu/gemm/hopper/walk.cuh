@@ -29,8 +29,11 @@ struct Tile {
 
 // Each dimension of a map follows one digit of one of the tile's indices.
 __device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
-    const unsigned index = axis.side == kLeft ? tile.left : axis.side == kRight ? tile.right : tile.batch;
-    return axis.origin + min(axis.step * axis.count.remainder(axis.below.quotient(index)), axis.limit);
+    const unsigned index = axis.side == kLeft    ? tile.left
+                           : axis.side == kRight ? tile.right
+                                                 : tile.batch;
+    return axis.origin +
+           min(axis.step * axis.count.remainder(axis.below.quotient(index)), axis.limit);
 }
 
 __device__ __forceinline__ Coordinates locate(const Placement& placement, const Tile& tile) {
@@ -79,7 +82,8 @@ private:
     }
 
     __device__ __forceinline__ unsigned row_units() const {
-        return (row_end_ - row_start_ + (kTileRows << shift(kLeft)) - 1) / kTileRows >> shift(kLeft);
+        return (row_end_ - row_start_ + (kTileRows << shift(kLeft)) - 1) / kTileRows >>
+               shift(kLeft);
     }
 
     // Units count from the current group's first, and only rise, so the groups are read once. No

@@ -4,7 +4,8 @@ __device__ void add_tile(const AddTile& p) {
     Smem::Full::init();
     tw::mbarrier_arrive_expecting(Smem::Full::at(), Tile::bytes);
     tw::publish_mbarriers(true);
-    if (tw::cluster_rank() == 0) tw::multicast_tile<Tile>(Smem::Tile::at(), p.src, origin, Smem::Full::at(), 0b11);
+    if (tw::cluster_rank() == 0)
+        tw::multicast_tile<Tile>(Smem::Tile::at(), p.src, origin, Smem::Full::at(), 0b11);
     tw::mbarrier_wait(Smem::Full::at(), 0);
     tw::reduce_tile<Tile, tw::Reduction::kAdd>(p.dst, origin, Smem::Tile::at());
     tw::commit_stores();

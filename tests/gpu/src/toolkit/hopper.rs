@@ -2,9 +2,9 @@
 
 use tilewright::codegen::In;
 use tilewright::cuda::{Compiled, Family};
+use tilewright::cudarc::driver::DeviceRepr;
 use tilewright::element::{F8E4M3, F8E5M2, Plain, Scalar, ScalarKind, bf16, f16};
 use tilewright::kernels::{GemmKernels, Operands, Product};
-use tilewright::cudarc::driver::DeviceRepr;
 use tilewright::layout::Strided;
 use tilewright::layout::atom::Major;
 use tilewright::layout::hopper::TensorMapSpec;
@@ -93,13 +93,15 @@ fn a_multicast_tile_is_reduced_into_its_view_and_nowhere_else() {
 
     let mut factors = vec![1.0; values.len()];
     ViewMut::new(&mut factors, view).unwrap().fill(3.0);
-    let expected: Vec<f32> = values.iter().zip(factors).map(|(value, factor)| value * factor).collect();
+    let expected: Vec<f32> =
+        values.iter().zip(factors).map(|(value, factor)| value * factor).collect();
     assert!(stream.clone_dtoh(&dst).unwrap() == expected);
 }
 
 fn check_own_kernels<T: Scalar + DeviceRepr, D: Scalar + DeviceRepr>(tile: &str) {
     let (gpu, stream) = crate::open();
-    let (a_view, d_view) = (Strided::row_major(&[4099, 72]).unwrap(), Strided::row_major(&[4099, 1000]).unwrap());
+    let (a_view, d_view) =
+        (Strided::row_major(&[4099, 72]).unwrap(), Strided::row_major(&[4099, 1000]).unwrap());
     let b_view = Strided::column_major(&[72, 1000]).unwrap();
     let (a, b) = (small_integers::<T>(&a_view, 1), small_integers::<T>(&b_view, 2));
     let transposed = |data, view| View::new(data, view).unwrap().transpose().unwrap();
@@ -107,8 +109,10 @@ fn check_own_kernels<T: Scalar + DeviceRepr, D: Scalar + DeviceRepr>(tile: &str)
     let expected: Vec<D> = expected.into_iter().map(D::from_f32).collect();
     let (a, b) = (stream.clone_htod(&a).unwrap(), stream.clone_htod(&b).unwrap());
 
-    let plans = gpu.product_planner().kernels(&OWN).candidates(&Product::matmul(a_view, b_view, d_view));
-    let plans: Vec<_> = plans.unwrap().into_iter().filter(|plan| plan.to_string().contains(tile)).collect();
+    let plans =
+        gpu.product_planner().kernels(&OWN).candidates(&Product::matmul(a_view, b_view, d_view));
+    let plans: Vec<_> =
+        plans.unwrap().into_iter().filter(|plan| plan.to_string().contains(tile)).collect();
     assert!(!plans.is_empty(), "no plan has the tile {tile}");
     for plan in plans {
         let mut d = stream.clone_htod(&vec![D::from_f32(f32::NAN); d_view.size()]).unwrap();

@@ -40,23 +40,34 @@ pub struct Instruction {
 pub fn instructions() -> impl Iterator<Item = Instruction> {
     use ScalarKind::{Bf16, F8E4M3, F8E5M2, F16, F32, I8, I32, U8};
     let (major, span) = (Major::K, SwizzleSpan::B128);
-    let usual = Instruction { n: 64, inputs: [Bf16; 2], sums: F32, major, span, a_in_registers: false };
-    let layouts = [Major::K, Major::Mn].map(|major| SwizzleSpan::ALL.map(|span| Instruction { major, span, ..usual }));
-    let types = [(8, [F16; 2], F16), (200, [F32; 2], F32), (24, [I8, U8], I32), (40, [F8E5M2, F8E4M3], F32)];
-    let types = types.map(|(n, inputs, sums)| [false, true].map(|a_in_registers| Instruction { n, inputs, sums, a_in_registers, ..usual }));
+    let usual =
+        Instruction { n: 64, inputs: [Bf16; 2], sums: F32, major, span, a_in_registers: false };
+    let layouts = [Major::K, Major::Mn]
+        .map(|major| SwizzleSpan::ALL.map(|span| Instruction { major, span, ..usual }));
+    let types = [
+        (8, [F16; 2], F16),
+        (200, [F32; 2], F32),
+        (24, [I8, U8], I32),
+        (40, [F8E5M2, F8E4M3], F32),
+    ];
+    let types = types.map(|(n, inputs, sums)| {
+        [false, true].map(|a_in_registers| Instruction { n, inputs, sums, a_in_registers, ..usual })
+    });
     layouts.into_iter().flatten().chain(types.into_iter().flatten())
 }
 
 impl Instruction {
     pub fn tiles(&self) -> Result<[TmaTile; 2], Error> {
         let bytes = self.inputs[0].bytes() as i64;
-        let tile = |rows| TmaTile::new(&self.span.tile([rows, 128 / bytes], self.major, bytes)?, bytes);
+        let tile =
+            |rows| TmaTile::new(&self.span.tile([rows, 128 / bytes], self.major, bytes)?, bytes);
         Ok([tile(64)?, tile(self.n)?])
     }
 
     fn kernel(&self) -> Result<Kernel<OneTile>, Error> {
         let ([a, b], mma) = (self.tiles()?, Wgmma::new(self.n, self.inputs, self.sums)?);
-        let shared = SharedPlan::planner().tiles("A", &a, 1).tiles("B", &b, 1).barriers("Full", 1, 1);
+        let shared =
+            SharedPlan::planner().tiles("A", &a, 1).tiles("B", &b, 1).barriers("Full", 1, 1);
         let shared = shared.finish(Properties::H100.shared_bytes)?;
         Ok(Kernel::new("src/toolkit/one_tile.cu", "one_tile")
             .target(Target::Hopper)
@@ -86,7 +97,11 @@ pub fn own_recipe() -> Recipe {
 
 /// Tiles, stages and clusters that no bundled kernel has.
 pub fn own_tilings(flavor: &Flavor) -> Vec<Tiling> {
-    let three = Tiling { consumers: 3, store: Store::Staged { buffers: 3, held: 0 }, ..Tiling::new([192, 48, 16], 7, 2) };
+    let three = Tiling {
+        consumers: 3,
+        store: Store::Staged { buffers: 3, held: 0 },
+        ..Tiling::new([192, 48, 16], 7, 2)
+    };
     match (flavor.inputs[0], flavor.output) {
         (_, ScalarKind::Bf16) => vec![Tiling::new([128, 208, 32], 2, 1), three],
         (ScalarKind::F16, _) => vec![Tiling::new([256, 80, 64], 3, 2)],

@@ -115,14 +115,18 @@ pub fn choices(
                 }
             };
             let form = match form {
-                _ if route == Route::Staged(LEFT) && (form != Form::Dense || sides.tma_columns.is_some()) => continue,
+                _ if route == Route::Staged(LEFT)
+                    && (form != Form::Dense || sides.tma_columns.is_some()) =>
+                {
+                    continue;
+                }
                 Form::Dense if route == Route::Staged(LEFT) => Form::TransposedOutput,
                 Form::Dense if sides.phased => Form::Phased,
                 Form::Dense if sides.tma_columns.is_some() => Form::UnalignedOutput,
                 Form::BlockScaled if sides.tma_columns.is_some() => continue,
                 form => form,
             };
-                        let fits = |config: &&Config| {
+            let fits = |config: &&Config| {
                 config.flavor == flavor
                     && config.tiling.form == form
                     && Route::of(&config.tiling) == route

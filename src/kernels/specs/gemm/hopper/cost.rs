@@ -2,7 +2,7 @@
 //!
 //! Each step of a tile takes as long as its slowest unit: the tensor cores, shared memory, the copy
 //! engine, the L2 cache or the producer's own loop. The whole launch takes no less than its bytes
-//! take through device memory. The constants were fitted on an H100, to every candidate of 
+//! take through device memory. The constants were fitted on an H100, to every candidate of
 //! two hundred shapes.
 
 use super::choice::{Choice, span_elements};
@@ -80,26 +80,33 @@ impl Choice {
     pub(super) fn estimate(&self, problem: &Problem, card: &Properties) -> f64 {
         let (tiling, all) = (&self.config.tiling, f64::from(card.multiprocessors));
         let blocks = self.units(problem) * f64::from(self.pairing.blocks());
-        let (waves, steps) = ((blocks / all).ceil(), self.part_counts().iter().product::<usize>() as f64);
-        let [a, b, ..] = problem.footprints().map(|elements| (elements * self.sides.inputs[0].bytes()) as f64);
-let operands = [a, if self.config.gated { 2.0 * b } else { b }];
-let fetches = [LEFT, RIGHT].map(|side| self.fetch(side));
-let from_memory = (operands[0] + operands[1]) / (blocks * steps);
-let (math, step) = self.step_clocks(&fetches, from_memory, blocks / waves / all);
+        let (waves, steps) =
+            ((blocks / all).ceil(), self.part_counts().iter().product::<usize>() as f64);
+        let [a, b, ..] =
+            problem.footprints().map(|elements| (elements * self.sides.inputs[0].bytes()) as f64);
+        let operands = [a, if self.config.gated { 2.0 * b } else { b }];
+        let fetches = [LEFT, RIGHT].map(|side| self.fetch(side));
+        let from_memory = (operands[0] + operands[1]) / (blocks * steps);
+        let (math, step) = self.step_clocks(&fetches, from_memory, blocks / waves / all);
         let (main_loop, (hook, store)) = (steps * step, self.epilogue_clocks(problem));
         let each = match tiling.store {
-            _ if tiling.ping_pong => slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store]),
-            Store::Staged { held: 1.., .. } if !problem.reads.addend => slowest([main_loop + hook + HELD_CLOCKS, store]),
+            _ if tiling.ping_pong => {
+                slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store])
+            }
+            Store::Staged { held: 1.., .. } if !problem.reads.addend => {
+                slowest([main_loop + hook + HELD_CLOCKS, store])
+            }
             _ => main_loop + hook + TILE_CLOCKS + EXPOSED_STORE * store,
         };
         let clocks = (waves - 1.0) * each + main_loop + hook + store;
         let draw = MATH_DROOP * math + BYTE_DROOP * (fetches[LEFT].bytes + fetches[RIGHT].bytes);
-let droop = (blocks * steps * draw / (all * clocks)).min(0.5);
+        let droop = (blocks * steps * draw / (all * clocks)).min(0.5);
         let compute = clocks / (f64::from(card.megahertz) * 1e6 * (1.0 - droop));
-        let memory = self.memory_bytes(problem, operands) / (f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY);
+        let memory = self.memory_bytes(problem, operands)
+            / (f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY);
         let launch = LAUNCH_SECONDS + PAIR_SECONDS * f64::from(self.pairing.blocks() - 1);
-// These two overlap less well than the units of a step.
-launch + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
+        // These two overlap less well than the units of a step.
+        launch + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
     }
 
     fn depth_bytes(&self) -> f64 {
@@ -127,7 +134,7 @@ launch + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
             (left.rows + right.rows) * ROW_CLOCKS,
             (left.l2_bytes + right.l2_bytes) * busy / L2_BYTES,
             BOX_CLOCKS * left.boxes.max(right.boxes),
-from_memory / MEMORY_LINK_BYTES,
+            from_memory / MEMORY_LINK_BYTES,
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
         (math, step)
@@ -135,7 +142,8 @@ from_memory / MEMORY_LINK_BYTES,
 
     fn fetch(&self, side: usize) -> Fetch {
         let (sides, length) = (&self.sides, self.config.tiling.tile.data[side]);
-        let (sharers, inner) = (f64::from(1 << self.pairing.shifts()[1 - side]), sides.modes[side][0]);
+        let (sharers, inner) =
+            (f64::from(1 << self.pairing.shifts()[1 - side]), sides.modes[side][0]);
         let (depth_bytes, span) = (self.depth_bytes(), f64::from(SPAN_BYTES));
         let (rows, row_bytes, boxes, pitch) = match sides.majors[side] {
             Major::K => {
@@ -145,17 +153,23 @@ from_memory / MEMORY_LINK_BYTES,
             }
             Major::Mn => {
                 let span = span_elements(length) as f64;
-                (f64::from(length), 2.0 * span, f64::from(length) / span / sharers, sides.depth[0].strides[side])
+                (
+                    f64::from(length),
+                    2.0 * span,
+                    f64::from(length) / span / sharers,
+                    sides.depth[0].strides[side],
+                )
             }
         };
         let aligned = (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
         let straddles = f64::from(!aligned || sides.phased && side == LEFT);
-        let padding: f64 = sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
+        let padding: f64 =
+            sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
         let is_cut = sides.majors[side] == Major::Mn && self.extent(side) < f64::from(length);
         let outside = (CUT_ROWS * f64::from(is_cut) + PADDING_ROWS * padding.min(0.5)) / sharers;
         let bytes = rows * depth_bytes;
         Fetch {
-bytes,
+            bytes,
             rows: bytes / row_bytes * (1.0 + STRADDLE_ROWS * straddles + outside),
             boxes,
             l2_bytes: bytes * (1.0 + STRADDLE_BYTES * straddles) / sharers,
@@ -166,28 +180,38 @@ bytes,
     fn epilogue_clocks(&self, problem: &Problem) -> (f64, f64) {
         let (config, tiling) = (&self.config, &self.config.tiling);
         let [m, n] = [tiling.tile.data[0], output_columns(config)].map(f64::from);
-        let bytes = m.min(self.extent(LEFT)) * n.min(self.extent(RIGHT)) * problem.flavor.output.bytes() as f64;
+        let bytes = m.min(self.extent(LEFT))
+            * n.min(self.extent(RIGHT))
+            * problem.flavor.output.bytes() as f64;
         let blocks = m / f64::from(BLOCK_ROWS * sharers(tiling));
         let values = blocks * n / 2.0;
         let hook = if problem.flavor.fusion == Fusion::Linear { 0.0 } else { values * HOOK_CLOCKS };
-        let (Store::Staged { buffers, .. }, Ok(columns)) = (tiling.store, piece_columns(config)) else {
+        let (Store::Staged { buffers, .. }, Ok(columns)) = (tiling.store, piece_columns(config))
+        else {
             return (hook, bytes / STORE_BYTES + values * SCATTER_CLOCKS);
         };
         let pieces = blocks * n / f64::from(columns);
         let by_threads = f64::from(self.sides.tma_columns == Some(0)) * ROW_STORE_CLOCKS;
         let addend = f64::from(problem.reads.addend) * ADDEND_CLOCKS / f64::from(buffers);
         let narrow_rows = if tiling.form == Form::TransposedOutput { 1.35 } else { 1.0 };
-        (hook + pieces * (by_threads + addend), narrow_rows * bytes / STORE_BYTES + pieces * PIECE_CLOCKS)
+        (
+            hook + pieces * (by_threads + addend),
+            narrow_rows * bytes / STORE_BYTES + pieces * PIECE_CLOCKS,
+        )
     }
 
     /// `operands` are the bytes of A and of B.
     fn memory_bytes(&self, problem: &Problem, operands: [f64; 2]) -> f64 {
         let (operands, units) = (order(self.sides.swapped, operands), self.unit_counts());
         let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
-        let read = |side: usize| operands[side] * (1.0 + short_rows + REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64));
+        let read = |side: usize| {
+            operands[side]
+                * (1.0 + short_rows + REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64))
+        };
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
         // The parts of a split are read back before most of them leave the cache.
-        let written = WRITE_WEIGHT * output * if self.splits > 1 { self.splits as f64 / 2.0 } else { 1.0 };
+        let written =
+            WRITE_WEIGHT * output * if self.splits > 1 { self.splits as f64 / 2.0 } else { 1.0 };
         read(LEFT) + read(RIGHT) + (addend + written) * problem.flavor.output.bytes() as f64
     }
 }

@@ -23,7 +23,11 @@ impl Variants<'_> {
     fn count(&self) -> usize {
         let flavor = &self.0.config.flavor;
         // Planes are always K-major.
-        if is_fp8(flavor) || flavor.inputs[0].bytes() == 2 && !self.0.config.promotes() { 4 } else { 1 }
+        if is_fp8(flavor) || flavor.inputs[0].bytes() == 2 && !self.0.config.promotes() {
+            4
+        } else {
+            1
+        }
     }
 }
 

@@ -22,8 +22,14 @@ use crate::static_array::StaticallyIndexedArray as Array;
 const BATCH: u32 = 2;
 const EVICT_NORMAL: u64 = 0x1000_0000_0000_0000;
 const EVICT_FIRST: u64 = 0x12F0_0000_0000_0000;
-const FIXED: Axis =
-    Axis { side: BATCH, origin: 0, step: 0, limit: u32::MAX, below: Divisor::ONE, count: Divisor::ONE };
+const FIXED: Axis = Axis {
+    side: BATCH,
+    origin: 0,
+    step: 0,
+    limit: u32::MAX,
+    below: Divisor::ONE,
+    count: Divisor::ONE,
+};
 const STILL: Move = Move { by: Array::splat(0) };
 
 /// A launch, but for its addresses.
@@ -157,15 +163,20 @@ impl Mapper<'_> {
             return Ok(vec![digit(LEFT as u32, 1, u32::MAX as usize, 1)?]);
         }
         let modes = self.choice.sides.modes[side].iter().zip(&self.choice.cover[side].lengths);
-        let mut axes = digits(side as u32, modes.clone().map(|(mode, &length)| (mode.len.div_ceil(length), length)))?;
+        let mut axes = digits(
+            side as u32,
+            modes.clone().map(|(mode, &length)| (mode.len.div_ceil(length), length)),
+        )?;
         // TMA is slow to fill rows with zeros, so a last tile steps back inside instead, and stores
         // some elements again. That would race where the addend is the output.
-        let fixed = self.problem.reads.addend || self.choice.sides.phased && side == LEFT || self.problem.block_scales.is_some() && side == RIGHT;
+        let fixed = self.problem.reads.addend
+            || self.choice.sides.phased && side == LEFT
+            || self.problem.block_scales.is_some() && side == RIGHT;
         for (axis, (mode, &length)) in axes.iter_mut().zip(modes).filter(|_| !fixed) {
             let is_contiguous = mode.output == 1 || mode.strides[side] == 1;
             let last = mode.len.saturating_sub(length);
-// A box starts on 16 bytes.
-axis.limit = last.next_multiple_of(if is_contiguous { PHASES } else { 1 }) as u32;
+            // A box starts on 16 bytes.
+            axis.limit = last.next_multiple_of(if is_contiguous { PHASES } else { 1 }) as u32;
         }
         Ok(axes)
     }
@@ -211,7 +222,8 @@ axis.limit = last.next_multiple_of(if is_contiguous { PHASES } else { 1 }) as u3
             let length = if i == 0 { depth } else { 1 };
             let is_split = choice.splits > 1 && i == choice.split_digit();
             // Parts take steps in turn, so that together they read each row in order.
-let (axis, parts) = if is_split { (self.part_axis(length)?, choice.splits) } else { (FIXED, 1) };
+            let (axis, parts) =
+                if is_split { (self.part_axis(length)?, choice.splits) } else { (FIXED, 1) };
             let mut dimension = Dimension::new(mode.len, mode.strides[side], length, axis);
             dimension.per_digit[i] = (length * parts) as i32;
             summed.push(dimension);
@@ -228,7 +240,8 @@ let (axis, parts) = if is_split { (self.part_axis(length)?, choice.splits) } els
                     let still = padded[slide.axis];
                     let axis = Axis {
                         origin: still.axis.origin,
-                        step: axis.step * slide.step as u32, limit: axis.limit.saturating_mul(slide.step as u32),
+                        step: axis.step * slide.step as u32,
+                        limit: axis.limit.saturating_mul(slide.step as u32),
                         ..axis
                     };
                     // A box of one takes no step, which TMA would limit to 8.
@@ -248,10 +261,8 @@ let (axis, parts) = if is_split { (self.part_axis(length)?, choice.splits) } els
         let rows: usize = lengths.iter().product();
         let outermost = lengths.iter().rposition(|&length| length > 1).unwrap_or(0);
         // For the same reason a short operand has short boxes. What stale rows give is not stored.
-        let is_short = major == Major::K
-            && own.len() == 1
-            && own[0].map.length < rows
-            && padded.is_empty();
+        let is_short =
+            major == Major::K && own.len() == 1 && own[0].map.length < rows && padded.is_empty();
         let (cut, boxes) = match major {
             Major::Mn if outermost == 0 => (0, rows / span),
             _ if halves

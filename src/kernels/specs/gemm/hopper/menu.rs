@@ -46,9 +46,17 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             let common = [tile(256, 128), tile(64, 64).lean()];
             let more = [tile(128, 128), tile(128, 192), tile(128, 64), tile(64, 32).lean().deep(2)];
             match flavor.output {
-                ScalarKind::Bf16 if is_plain => {
-                    [&common[..], &more, &scaled(&[common[0].lean(), common[1], more[0], Tiling { consumers: 3, ..tile(192, 128) }])].concat()
-                }
+                ScalarKind::Bf16 if is_plain => [
+                    &common[..],
+                    &more,
+                    &scaled(&[
+                        common[0].lean(),
+                        common[1],
+                        more[0],
+                        Tiling { consumers: 3, ..tile(192, 128) },
+                    ]),
+                ]
+                .concat(),
                 _ if is_plain => [&common[..], &scaled(&[common[0].lean()])].concat(),
                 _ => common.into(),
             }
@@ -82,7 +90,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(128, 256).with(Form::Phased),
             tile(128, 192).lean().in_turns().with(Form::Phased),
             tile(128, 64).lean().deep(2).with(Form::Phased),
-tile(64, 128).deep(2).with(Form::Phased),
+            tile(64, 128).deep(2).with(Form::Phased),
             tile(64, 32).scattered().deep(4).with(Form::Phased),
             tile(128, 256).with(Form::Grouped),
             tile(128, 192).lean().in_turns().with(Form::Grouped),

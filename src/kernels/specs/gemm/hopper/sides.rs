@@ -76,7 +76,9 @@ impl Sides {
     pub fn new(
         problem: &Problem,
         swapped: bool,
-        route: Route, output: Output) -> Result<Self, Error> {
+        route: Route,
+        output: Output,
+    ) -> Result<Self, Error> {
         let tied =
             problem.reads.second || problem.groups.is_some() || problem.block_scales.is_some();
         ensure!(!(swapped && tied), Hardware, "its operands cannot change sides");
@@ -135,7 +137,11 @@ impl Sides {
             && depth.len > 1
             && (columns.strides[RIGHT] == 1 || columns.len == 1);
         let uneven = self.inputs[LEFT].bytes() == 2 && pitch > 0 && pitch % PHASES as isize != 0;
-        self.phased = plain && self.route != Route::Staged(LEFT) && shiftable && uneven && rows.len >= 2 * PHASES;
+        self.phased = plain
+            && self.route != Route::Staged(LEFT)
+            && shiftable
+            && uneven
+            && rows.len >= 2 * PHASES;
         if self.phased {
             let times = PHASES as isize;
             let within = SideMode {
@@ -208,19 +214,17 @@ impl Sides {
         Ok(())
     }
 
-    fn orient_output(
-        &mut self,
-        problem: &Problem, output: Output) -> Result<(), Error> {
+    fn orient_output(&mut self, problem: &Problem, output: Output) -> Result<(), Error> {
         let reads = order(self.swapped, [problem.reads.row, problem.reads.column]);
         let is_matrix = [LEFT, RIGHT].iter().all(|&side| self.tiled_modes(side).len() == 1);
         let (along, across) = (self.route.first_side(), 1 - self.route.first_side());
-if self.route == Route::Scattered {
+        if self.route == Route::Scattered {
             ensure!(is_matrix, Hardware, "its output has several modes on one side");
             return Ok(());
         }
-        let indexed = [LEFT, RIGHT]
-            .into_iter()
-            .any(|side| reads[side] && (self.swapped || along == LEFT || self.modes[side].len() > 1));
+        let indexed = [LEFT, RIGHT].into_iter().any(|side| {
+            reads[side] && (self.swapped || along == LEFT || self.modes[side].len() > 1)
+        });
         ensure!(!indexed, Hardware, "its epilogue reads an index that a tile does not have");
         let found = self.modes[along].iter().position(|mode| mode.output == 1 || mode.len == 1);
         let inner = found.filter(|&inner| inner == 0 || self.majors[along] == Major::K);

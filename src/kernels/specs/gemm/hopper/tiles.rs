@@ -90,7 +90,11 @@ impl Tiles {
         let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
         let transposed = matches!(tiling.form, Form::TransposedOutput);
         ensure!(!transposed || output_bytes == 2, Invalid, "only 16-bit outputs can be transposed");
-        let piece = tri!(swizzled_tile(lengths, if transposed { Major::Mn } else { Major::K }, output_bytes));
+        let piece = tri!(swizzled_tile(
+            lengths,
+            if transposed { Major::Mn } else { Major::K },
+            output_bytes
+        ));
         let runs = tri!(runs(&piece, output_bytes, transposed));
         let piece = tri!(TmaTile::new(&piece, output_bytes));
         if matches!(tiling.form, Form::Phased) {
@@ -101,7 +105,8 @@ impl Tiles {
         }
         if matches!(tiling.form, Form::BlockScaled) {
             // Each accumulator reads the scale of its row.
-            let scale_of = tri!(try_layout!((BLOCK_ROWS as i64, right[0] as i64) : (1, 0))).unswizzled();
+            let scale_of =
+                tri!(try_layout!((BLOCK_ROWS as i64, right[0] as i64) : (1, 0))).unswizzled();
             tri!(Pattern::new(mma.atom().c, 1).on(&scale_of, 4).conflict_free());
         }
         let shared = tri!(shared_plan(tiling, [&stages[0][0].tma, &stages[1][0].tma], &piece));
@@ -200,7 +205,11 @@ pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
 }
 
 /// Where each lane's instructions land in a piece, and the proof of their bank conflicts.
-const fn runs(piece: &SwizzledLayout, output_bytes: i64, transposed: bool) -> Result<SwizzledLayout, Error> {
+const fn runs(
+    piece: &SwizzledLayout,
+    output_bytes: i64,
+    transposed: bool,
+) -> Result<SwizzledLayout, Error> {
     let columns = tri!(piece.layout().mode(1)).size();
     // The atom counts elements as row + 64 * column, of which the first warp has 16 rows.
     let [down, across] = [piece.layout().offset_at(&[1, 0]), piece.layout().offset_at(&[0, 1])];
