@@ -66,6 +66,10 @@ enum Case {
     Xor(usize, usize),
     /// Images, side, channels and the filter's side.
     Im2col(usize, usize, usize, usize),
+    /// Im2col of one image, with its columns padded to a multiple of 64.
+    Im2colTiles(usize, usize, usize),
+    /// [`Case::Aligned`] as one dimension, without its first 5 elements.
+    Sliced(usize, usize),
 }
 
 impl Case {
@@ -96,6 +100,16 @@ impl Case {
                 let slide = Slide::new(taps as i64, taps as i64 / 2);
                 Descriptor::<4>::packed(&lengths)?.im2col(&[slide; 2])?.with_rank()
             }
+            Self::Im2colTiles(side, channels, taps) => {
+                let patches = Self::Im2col(1, side, channels, taps).descriptor()?;
+                let (rows, columns) = (patches.shape()[0], patches.shape()[1]);
+                patches.window(&[0, 0], &[rows, (columns + 63) / 64 * 64])
+            }
+            Self::Sliced(m, n) => {
+                let (rows, size) = (Self::Aligned(m, n).descriptor()?, (m * n) as i64);
+                let flat: Descriptor = rows.transform(&[merge(rows.shape()).on(&[0, 1], &[0])])?;
+                flat.transform(&[slice(size, 5, size).on(&[0], &[0])])
+            }
         }
     }
 
@@ -125,35 +139,59 @@ impl Case {
                 let [groups, width] = black_box([8, 8]);
                 for i in 0..m {
                     (0..groups).for_each(|j| {
-                        sink.row(&data[(i * groups + (j ^ i % groups)) * width..][..width])
+                        sink.row(&data[(i * groups + (j ^ (i % groups))) * width..][..width])
                     });
                 }
             }
             Self::Xor(m, n) => {
-                (0..m).for_each(|i| (0..n).for_each(|j| sink.one(data[i * n + (j ^ i % n)])))
+                (0..m).for_each(|i| (0..n).for_each(|j| sink.one(data[i * n + (j ^ (i % n))])))
             }
             Self::Im2col(images, side, channels, taps) => {
-                for image in 0..images {
-                    for y in 0..side {
-                        for x in 0..side {
-                            for h in (y..y + taps).map(|h| h.wrapping_sub(taps / 2)) {
-                                for w in (x..x + taps).map(|w| w.wrapping_sub(taps / 2)) {
-                                    if h < side && w < side {
-                                        sink.row(
-                                            &data[((image * side + h) * side + w) * channels..]
-                                                [..channels],
-                                        );
-                                    } else {
-                                        sink.padding(channels);
-                                    }
-                                }
-                            }
-                        }
-                    }
-                }
+                im2col(data, [images, side, channels, taps], 0, &mut sink)
+            }
+            Self::Im2colTiles(side, channels, taps) => {
+                im2col(
+                    data,
+                    [1, side, channels, taps],
+                    (taps * taps * channels).wrapping_neg() % 64,
+                    &mut sink,
+                );
+            }
+            Self::Sliced(m, n) => {
+                sink.row(&data[5..n]);
+                (1..m).for_each(|i| sink.row(&data[i * (n + 8)..][..n]));
             }
         }
         sink
+    }
+}
+
+#[inline(always)]
+fn im2col(
+    data: &[u32],
+    [images, side, channels, taps]: [usize; 4],
+    extra: usize,
+    sink: &mut impl Sink,
+) {
+    for image in 0..images {
+        for y in 0..side {
+            for x in 0..side {
+                for h in (y..y + taps).map(|h| h.wrapping_sub(taps / 2)) {
+                    for w in (x..x + taps).map(|w| w.wrapping_sub(taps / 2)) {
+                        if h < side && w < side {
+                            sink.row(
+                                &data[((image * side + h) * side + w) * channels..][..channels],
+                            );
+                        } else {
+                            sink.padding(channels);
+                        }
+                    }
+                }
+                if extra > 0 {
+                    sink.padding(extra);
+                }
+            }
+        }
     }
 }
 
@@ -187,6 +225,9 @@ pub fn run() {
         Im2col(4, 56, 64, 3),
         Im2col(2, 28, 16, 3),
         Im2col(1, 112, 3, 7),
+        Im2colTiles(56, 3, 7),
+        Im2colTiles(14, 80, 3),
+        Sliced(1000, 71),
     ] {
         let descriptor = black_box(case).descriptor().unwrap();
         let data: Vec<u32> = (1..).take(descriptor.element_space_size() as usize).collect();

@@ -57,7 +57,7 @@ impl<'a, T, S: Deref<Target = [T]>, const N: usize> Described<'a, S, N> {
         self.descriptor.for_each_run_from(
             self.descriptor.bounds().0,
             #[inline(always)]
-            |run| match (as_range(run), run.start) {
+            move |run| match (as_range(run), run.start) {
                 (Some(range), _) => data[range].iter().for_each(|element| visit(Some(element))),
                 (_, Some(start)) => positions(start, run).for_each(|at| visit(Some(&data[at]))),
                 (_, None) => (0..run.len).for_each(|_| visit(None)),
@@ -75,7 +75,7 @@ impl<'a, T, S: Deref<Target = [T]>, const N: usize> Described<'a, S, N> {
         self.descriptor.for_each_run_from(
             self.descriptor.bounds().0,
             #[inline(always)]
-            |run| {
+            move |run| {
                 let part = packed.split_off_mut(..run.len).expect("the runs add up to the size");
                 match (as_range(run), run.start) {
                     (Some(range), _) => part.copy_from_slice(&data[range]),
@@ -141,7 +141,7 @@ impl<T, S: DerefMut<Target = [T]>, const N: usize> Described<'_, S, N> {
         self.descriptor.for_each_run_from(
             self.descriptor.bounds().0,
             #[inline(always)]
-            |run| {
+            move |run| {
                 let part = packed.split_off(..run.len).expect("the runs add up to the size");
                 match (as_range(run), run.start) {
                     (Some(range), _) => {

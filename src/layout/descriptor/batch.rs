@@ -4,22 +4,19 @@
 //! run only for the start of each linear run, and for many runs at a time: each run has a lane,
 //! each step is one vectorised pass over the lanes, and steps that cannot change are not repeated.
 
+use super::plan::{MAX_LANES, POOL, Plan};
 use super::scratch::Scratch;
-use super::slope::{Cut, Line};
+use super::slope::Line;
 use super::{MAX_RANK, Map};
 use crate::layout::index::{Lane, Op, Operand, Program, Step, Value};
-
-const MAX_LANES: usize = 256;
-/// Words for the results of all steps that differ between lanes.
-const POOL: usize = 4096;
 
 /// Runs that follow each other.
 pub(super) struct Batch<'a> {
     /// For each run, the offset of its first coordinate that is not padding.
     pub starts: &'a [i64],
-    /// Where the part of each run that is not padding begins and ends. Empty if none is padding.
-    pub firsts: &'a [usize],
-    pub ends: &'a [usize],
+    /// For each run, the lengths of the padding before, of its valid part and of the padding after.
+    /// Empty if all runs are whole and valid.
+    pub parts: [&'a [usize]; 3],
 }
 
 /// A [`Walk`] of either width.
@@ -27,74 +24,6 @@ pub(super) trait Batches {
     /// Plans the walk, and gives the length and the stride that all runs have.
     fn start(&mut self) -> (usize, i64);
     fn next(&mut self) -> Option<Batch<'_>>;
-}
-
-/// How the runs are grouped: a batch holds `chunk` indices of dimension `split`, each with all of
-/// the later dimensions.
-#[derive(Default)]
-struct Plan {
-    /// The number of indices of each dimension; that of `inner` counts runs.
-    counts: [i64; MAX_RANK],
-    inner: usize,
-    /// A run is `places` groups of `unit` coordinates. Each group is all padding or none.
-    places: i64,
-    unit: i64,
-    stride: i64,
-    split: usize,
-    chunk: i64,
-    /// The lanes that one index of `split` takes.
-    block: usize,
-}
-
-impl Plan {
-    /// Leaves in `lines` how each step changes from one place of a run to the next.
-    fn new(map: &Map, lines: &mut [Line]) -> Self {
-        let (program, mut counts) = (&map.program, map.top.list.values);
-        let inner = map.top.values().iter().rposition(|&length| length > 1).unwrap_or(0);
-        let slope = |lines: &[Line]| lines[program.outputs()[0].index()].slope;
-        let len = if usize::try_from(counts[inner]).is_ok() { counts[inner] } else { 1 };
-        let mut cut = Cut { dimension: inner, unit: 1, len }.shortened(program, lines);
-        let stride = slope(lines);
-        // Runs may continue each other though a guard tells them apart, as im2col's taps do.
-        if (2..len).contains(&cut.len)
-            && program.has_guards()
-            && guards(program, lines).all(|guard| guard.2 == 0)
-        {
-            let joined = Cut { unit: cut.len, len: len / cut.len, ..cut }.shortened(program, lines);
-            let continues = stride.checked_mul(cut.len) == Some(slope(lines));
-            cut = if continues { joined } else { cut.shortened(program, lines) };
-        }
-        counts[inner] /= cut.unit * cut.len;
-
-        let results = program.steps().iter().filter(|step| step.inputs() != 0).count();
-        let lanes = (POOL / (results + 1)).min(MAX_LANES) as i64;
-        let (mut split, mut block) = (inner, 1);
-        while split > 0 && counts[split].saturating_mul(block) <= lanes {
-            block *= counts[split];
-            split -= 1;
-        }
-        let chunk = counts[split].min(lanes / block);
-        Self {
-            counts,
-            inner,
-            places: cut.len,
-            unit: cut.unit,
-            stride,
-            split,
-            chunk,
-            block: block as usize,
-        }
-    }
-
-    /// The coordinate of a dimension's `index`.
-    fn coordinate(&self, dimension: usize, index: i64) -> i64 {
-        if dimension == self.inner { index * self.places * self.unit } else { index }
-    }
-
-    /// Whether a dimension's index differs between the lanes of a batch.
-    fn varies(&self, dimension: usize) -> bool {
-        if dimension == self.split { self.chunk > 1 } else { self.counts[dimension] > 1 }
-    }
 }
 
 /// Each guard's operand, limit and slope.
@@ -134,12 +63,11 @@ pub(super) struct Walk<'a, W> {
     changed: u64,
     lines: Scratch<Line, { Program::MAX_STEPS }>,
     slots: Scratch<Slot<W>, { Program::MAX_STEPS }>,
-    /// Starts with each lane's coordinate of the split dimension, less the first lane's.
+    /// Starts with each lane's coordinate of the split dimension in the first batch.
     pool: Scratch<W, POOL>,
     /// The places where the valid part of each run begins, then those where it ends.
     places: Scratch<W, { 2 * MAX_LANES }>,
-    /// The same, in coordinates.
-    parts: Scratch<usize, { 2 * MAX_LANES }>,
+    parts: Scratch<usize, { 3 * MAX_LANES }>,
     starts: Scratch<i64, MAX_LANES>,
 }
 
@@ -164,8 +92,8 @@ impl<'a, W: Lane> Walk<'a, W> {
     /// Gives each step its slot, and fills in the lanes of the inputs.
     fn prepare(&mut self, lanes: usize) {
         let Self { plan, slots, pool, .. } = self;
-        let varying =
-            (plan.split..=plan.inner).fold(0, |bits, k| bits | u64::from(plan.varies(k)) << k);
+        let varying = (plan.split..=plan.cut.dimension)
+            .fold(0, |bits, k| bits | u64::from(plan.varies(k)) << k);
         pool.grow(lanes, W::of(0));
         for &step in self.map.program.steps() {
             let slot = match step {
@@ -177,7 +105,8 @@ impl<'a, W: Lane> Walk<'a, W> {
             slots.grow(1, slot);
             if let (Step::Input(k), Slot::Lanes(place)) = (step, slot) {
                 let k = usize::from(k);
-                let repeats = plan.counts[k + 1..=plan.inner].iter().product::<i64>() as usize;
+                let repeats =
+                    plan.counts[k + 1..=plan.cut.dimension].iter().product::<i64>() as usize;
                 let (mut index, mut left) = (0, repeats);
                 for lane in &mut pool[if k == plan.split { 0 } else { place }..][..lanes] {
                     *lane = W::of(plan.coordinate(k, index));
@@ -203,10 +132,12 @@ impl<'a, W: Lane> Walk<'a, W> {
             let (op, left, right) = match (step, slots[i]) {
                 (Step::Input(k), slot) => {
                     let k = usize::from(k);
-                    let first = Slot::Same(W::of(plan.coordinate(k, self.index[k])));
+                    let moved = Slot::Same(W::of(
+                        plan.coordinate(k, self.index[k]) - plan.coordinate(k, 0),
+                    ));
                     match slot {
-                        Slot::Same(_) => (Op::Add, Slot::Same(W::of(0)), first),
-                        Slot::Lanes(_) if k == plan.split => (Op::Add, Slot::Lanes(0), first),
+                        Slot::Same(_) => (Op::Add, Slot::Same(W::of(plan.coordinate(k, 0))), moved),
+                        Slot::Lanes(_) if k == plan.split => (Op::Add, Slot::Lanes(0), moved),
                         Slot::Lanes(_) => continue,
                     }
                 }
@@ -237,18 +168,46 @@ impl<'a, W: Lane> Walk<'a, W> {
             return offsets.zip(starts, |offset, start| *start = widen(offset));
         }
         let (firsts, ends) = self.places.split_at_mut(lanes);
-        firsts.fill(W::of(0));
-        ends.fill(W::of(self.plan.places));
+        let Plan { cut, tail, counts, .. } = self.plan;
+        // Only a row's first and last runs can hang over its ends. They are known by their starts.
+        let input =
+            program.steps().iter().position(|&step| step == Step::Input(cut.dimension as u8));
+        let coordinates =
+            input.map_or(Operand::Same(W::of(0)), |i| self.slots[i].operand(&self.pool));
+        let [head, last] = [0, counts[cut.dimension] - 1]
+            .map(|index| W::of(self.plan.coordinate(cut.dimension, index)));
+        let either = |is_special: bool, special: i64, usual: i64| {
+            if is_special { W::of(special) } else { W::of(usual) }
+        };
+        let tail_places = (tail - 1) / cut.unit + 1;
+        coordinates.zip(firsts.iter_mut().zip(&mut *ends), |at, (first, end)| {
+            (*first, *end) =
+                (either(at == head, cut.phase, 0), either(at == last, tail_places, cut.len));
+        });
         for (value, limit, slope) in guards(program, &self.lines) {
             W::clip(operand(value), slope, W::of(limit), firsts, ends);
         }
-        let unit = self.plan.unit as usize;
-        for (part, place) in self.parts.iter_mut().zip(&*self.places) {
-            *part = place.widen(false) as usize * unit;
-        }
-        offsets.zip(starts.iter_mut().zip(&*self.parts), |offset, (start, &first)| {
-            let skipped = W::apply(Op::Mul, W::of(stride), W::of(first as i64));
-            *start = widen(W::apply(Op::Add, offset, skipped));
+
+        let times = |a: W, b: i64| W::apply(Op::Mul, a, W::of(b));
+        let between = |from: W, to: W| W::apply(Op::Sub, to, from).widen(false) as usize;
+        let (befores, rest) = self.parts.split_at_mut(lanes);
+        let (valids, afters) = rest.split_at_mut(lanes);
+        let parts = befores.iter_mut().zip(valids.iter_mut().zip(afters));
+        coordinates.zip(
+            firsts.iter().zip(&*ends).zip(parts),
+            |at, ((&first, &end), (before, (valid, after)))| {
+                let (begin, stop) = (
+                    either(at == head, cut.phase * cut.unit, 0),
+                    either(at == last, tail, cut.len * cut.unit),
+                );
+                let (first, end) =
+                    (times(first, cut.unit).min(stop), times(end, cut.unit).min(stop));
+                (*before, *valid, *after) =
+                    (between(begin, first), between(first, end), between(end, stop));
+            },
+        );
+        offsets.zip(starts.iter_mut().zip(&*firsts), |offset, (start, &first)| {
+            *start = widen(W::apply(Op::Add, offset, times(first, stride.wrapping_mul(cut.unit))));
         });
     }
 
@@ -290,16 +249,16 @@ macro_rules! batches {
     ($($word:ty),*) => {$(
         impl Batches for Walk<'_, $word> {
             fn start(&mut self) -> (usize, i64) {
-                self.lines.grow(self.map.program.steps().len(), Line::flat(0));
+                self.lines.grow(self.map.program.steps().len(), Line::FLAT);
                 self.plan = Plan::new(self.map, &mut self.lines);
                 let lanes = self.plan.block * self.plan.chunk as usize;
                 self.prepare(lanes);
                 self.starts.grow(lanes, 0);
-                if self.map.program.has_guards() {
+                if self.map.program.has_guards() || self.plan.is_ragged() {
                     self.places.grow(2 * lanes, 0);
-                    self.parts.grow(2 * lanes, 0);
+                    self.parts.grow(3 * lanes, 0);
                 }
-                ((self.plan.places * self.plan.unit) as usize, self.plan.stride)
+                (usize::try_from(self.plan.run()).expect("a run fits `usize`"), self.plan.stride)
             }
 
             fn next(&mut self) -> Option<Batch<'_>> {
@@ -313,8 +272,9 @@ macro_rules! batches {
                     self.read();
                 });
                 self.advance();
-                let (firsts, ends) = self.parts.split_at(self.parts.len() / 2);
-                Some(Batch { starts: &self.starts[..lanes], firsts, ends })
+                let third = self.parts.len() / 3;
+                let parts = [0, 1, 2].map(|k| &self.parts[k * third..][..third]);
+                Some(Batch { starts: &self.starts[..lanes], parts })
             }
         }
     )*};

@@ -26,6 +26,7 @@ mod distribution;
 mod formula;
 mod list;
 mod map;
+mod plan;
 mod recipes;
 mod scratch;
 mod slope;

@@ -7,109 +7,136 @@ use crate::layout::index::{Op, Program, Step, each, gcd};
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     pub slope: i64,
-    /// Every run's start is a multiple of this; 0 means that it is 0.
+    /// Every run's start is `residue` plus a multiple of `alignment`, which may be 0.
     alignment: i64,
-    /// It follows a guard that may fail at the start of a run only, so its start may be negative.
-    is_clipped: bool,
+    residue: i64,
+    /// Whether the start may be negative, although a later place of the run is valid.
+    is_signed: bool,
 }
 
-/// A cut of one dimension into aligned runs, each of `len` places that lie `unit` apart.
+/// A run must end every `period` places, and now starts `late` places after such an end.
 #[derive(Clone, Copy)]
+struct Seam {
+    period: i64,
+    late: i64,
+}
+
+const EVERYWHERE: Seam = Seam { period: 1, late: 0 };
+
+/// A cut of one dimension into runs, each of `len` places that lie `unit` apart. The first run
+/// starts `phase` places before coordinate 0, and the last may end after the length.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Cut {
     pub dimension: usize,
     pub unit: i64,
     pub len: i64,
+    pub phase: i64,
 }
 
 impl Line {
-    pub const fn flat(alignment: i64) -> Self {
-        let alignment = if alignment == i64::MIN { 1 } else { alignment.abs() };
-        Self { slope: 0, alignment, is_clipped: false }
-    }
+    /// Any number, the same throughout a run.
+    pub const FLAT: Self = Self { slope: 0, alignment: 1, residue: 0, is_signed: false };
 
-    /// `Ok` if no run of `len` crosses a multiple of `unit`, or else a shorter length to try.
-    const fn stays_between(self, unit: i64, len: i64) -> Result<(), i64> {
+    /// Checks that no run of `len` places crosses a multiple of `unit`.
+    const fn stays_between(self, unit: i64, len: i64) -> Result<(), Seam> {
         if self.slope == 0 {
             return Ok(());
         }
         let block = gcd(unit, self.alignment);
-        if self.slope > 0 && self.slope as i128 * (len as i128 - 1) < block as i128 {
-            return Ok(());
-        }
-        Err(if self.slope > 0 && block % self.slope == 0 {
-            gcd(len, block / self.slope)
+        let into = self.residue.rem_euclid(block);
+        if self.slope > 0 && self.slope as i128 * (len as i128 - 1) < (block - into) as i128 {
+            Ok(())
+        } else if self.slope > 0 && block % self.slope == 0 {
+            Err(Seam { period: block / self.slope, late: into / self.slope })
         } else {
-            1
-        })
+            Err(EVERYWHERE)
+        }
     }
 
-    /// `number` is the right operand, where that is a constant or a parameter.
-    const fn apply(op: Op, left: Self, right: Self, number: i64, len: i64) -> Result<Self, i64> {
-        let (slope, alignment) = match op {
-            Op::Add => (left.slope.checked_add(right.slope), gcd(left.alignment, right.alignment)),
-            Op::Sub => (left.slope.checked_sub(right.slope), gcd(left.alignment, right.alignment)),
-            Op::Mul => match left.alignment.checked_mul(right.alignment) {
-                Some(product) => (left.slope.checked_mul(number), product),
-                None => (left.slope.checked_mul(number), left.alignment),
-            },
-            // The slope has to fit a word of either width.
-            Op::Guard if left.slope as i32 as i64 != left.slope => return Err(1),
-            Op::Guard => {
-                return Ok(Self { is_clipped: left.is_clipped || left.slope != 0, ..left });
-            }
-            Op::Div | Op::Rem
-                if left.slope != 0 && !left.is_clipped && left.slope % number == 0 =>
-            {
-                match op {
-                    Op::Div if left.alignment % number == 0 => {
-                        (Some(left.slope / number), left.alignment / number)
-                    }
-                    Op::Div => (Some(left.slope / number), 1),
-                    _ => (Some(0), gcd(left.alignment, number)),
-                }
-            }
-            Op::Xor if right.slope != 0 => return Err(1),
-            Op::Div | Op::Rem | Op::Xor => {
-                // An xor leaves alone the bits below the lowest that it can flip.
-                let unit = if let Op::Xor = op {
-                    1 << (right.alignment | 1 << 62).trailing_zeros()
-                } else {
-                    number
-                };
-                if let Err(shorter) = left.stays_between(unit, len) {
-                    return Err(shorter);
-                }
-                match op {
-                    Op::Div => (Some(0), 1),
-                    _ => (Some(left.slope), gcd(left.alignment, unit)),
-                }
-            }
-        };
-        match slope {
-            Some(slope) => {
-                Ok(Self { slope, alignment, is_clipped: left.is_clipped || right.is_clipped })
-            }
-            None => Err(1),
+    /// `left + factor · right`.
+    const fn add_multiple(left: Self, right: Self, factor: i64) -> Result<Self, Seam> {
+        let slope = left.slope as i128 + right.slope as i128 * factor as i128;
+        let residue = left.residue as i128 + right.residue as i128 * factor as i128;
+        let alignment = (right.alignment as i128 * factor as i128).abs();
+        let is_signed = left.is_signed || right.is_signed || factor < 0;
+        if slope as i64 as i128 != slope {
+            Err(EVERYWHERE)
+        } else if residue as i64 as i128 != residue || alignment > i64::MAX as i128 {
+            Ok(Self { slope: slope as i64, is_signed, ..Self::FLAT })
+        } else {
+            let alignment = gcd(left.alignment, alignment as i64);
+            Ok(Self { slope: slope as i64, alignment, residue: residue as i64, is_signed })
         }
+    }
+
+    const fn apply(op: Op, left: Self, right: Self, len: i64) -> Result<Self, Seam> {
+        // The right operand, where that is a constant or a parameter.
+        let number = right.residue;
+        let unit = match op {
+            Op::Add => return Self::add_multiple(left, right, 1),
+            Op::Sub => return Self::add_multiple(left, right, -1),
+            Op::Mul => {
+                return Self::add_multiple(Self { alignment: 0, ..Self::FLAT }, left, number);
+            }
+            // The slope has to fit a word of either width.
+            Op::Guard if left.slope as i32 as i64 != left.slope => return Err(EVERYWHERE),
+            Op::Guard => return Ok(Self { is_signed: left.is_signed && left.slope != 0, ..left }),
+            Op::Div | Op::Rem => number,
+            Op::Xor if right.slope != 0 => return Err(EVERYWHERE),
+            // An xor leaves alone the bits below the lowest that it can flip.
+            Op::Xor => 1 << (right.alignment | right.residue | 1 << 62).trailing_zeros(),
+        };
+        let takes_whole_steps =
+            left.slope != 0 && !left.is_signed && !matches!(op, Op::Xor) && left.slope % unit == 0;
+        if !takes_whole_steps && let Err(seam) = left.stays_between(unit, len) {
+            return Err(seam);
+        }
+        let block = gcd(unit, left.alignment);
+        let slope = if takes_whole_steps { left.slope / unit } else { 0 };
+        Ok(match op {
+            Op::Div if block == unit => Self {
+                slope,
+                alignment: left.alignment / unit,
+                residue: left.residue.div_euclid(unit),
+                is_signed: false,
+            },
+            Op::Div => Self { slope, ..Self::FLAT },
+            Op::Rem if takes_whole_steps => Self { slope: 0, alignment: block, ..left },
+            _ => Self {
+                alignment: block,
+                is_signed: left.is_signed && matches!(op, Op::Xor),
+                ..left
+            },
+        })
     }
 }
 
 impl Cut {
-    /// Fills in the line of each step, or gives a shorter length to try.
-    const fn find_lines(self, program: &Program, lines: &mut [Line]) -> Result<(), i64> {
+    /// Fills in the line of each step, or finds a seam that the runs cross. If `is_only`, there is
+    /// no second run.
+    const fn find_lines(
+        self,
+        is_only: bool,
+        program: &Program,
+        lines: &mut [Line],
+    ) -> Result<(), Seam> {
         let steps = program.steps();
         each!(i in 0..steps.len() => {
             lines[i] = match steps[i] {
-                Step::Input(k) if k as usize == self.dimension && self.len > 1 => {
-                    Line { slope: self.unit, ..Line::flat(self.unit * self.len) }
+                Step::Input(k) if k as usize == self.dimension && self.len > 1 => Line {
+                    slope: self.unit,
+                    alignment: if is_only { 0 } else { self.unit * self.len },
+                    residue: -self.unit * self.phase,
+                    is_signed: self.phase > 0,
+                },
+                Step::Input(_) => Line::FLAT,
+                Step::Constant(number) | Step::Parameter(number) => {
+                    Line { slope: 0, alignment: 0, residue: number, is_signed: number < 0 }
                 }
-                Step::Input(_) => Line::flat(1),
-                Step::Constant(number) | Step::Parameter(number) => Line::flat(number),
                 Step::Apply { op, left, right, .. } => {
-                    let number = program.number(right);
-                    match Line::apply(op, lines[left.index()], lines[right.index()], number, self.len) {
+                    match Line::apply(op, lines[left.index()], lines[right.index()], self.len) {
                         Ok(line) => line,
-                        Err(shorter) => return Err(shorter),
+                        Err(seam) => return Err(seam),
                     }
                 }
             };
@@ -117,13 +144,27 @@ impl Cut {
         Ok(())
     }
 
-    /// The longest cut with linear runs that this can prove, whose length divides this one's. A
-    /// guard may still begin or cease to hold within a run.
-    pub const fn shortened(mut self, program: &Program, lines: &mut [Line]) -> Self {
-        while let Err(shorter) = self.find_lines(program, lines) {
-            self.len = if shorter < self.len { shorter } else { 1 };
+    /// The longest runs over `places` places that this can prove to be linear. A guard may still
+    /// begin or cease to hold within one.
+    pub const fn longest(
+        dimension: usize,
+        unit: i64,
+        places: i64,
+        program: &Program,
+        lines: &mut [Line],
+    ) -> Self {
+        let mut cut = Self { dimension, unit, len: places, phase: 0 };
+        let Err(Seam { period, late }) = cut.find_lines(true, program, lines) else { return cut };
+        // A run may hang over an end of the dimension only if its coordinates fit any word.
+        let may_hang_over = (places as i128 + period as i128) * (unit as i128) < 1 << 31;
+        (cut.len, cut.phase) =
+            if may_hang_over { (period, late) } else { (gcd(gcd(places, period), late), 0) };
+        while let Err(Seam { period, late }) = cut.find_lines(false, program, lines) {
+            let shorter = gcd(gcd(cut.len, period), late);
+            cut.len = if shorter < cut.len { shorter } else { 1 };
+            cut.phase %= cut.len;
         }
-        self
+        cut
     }
 }
 
@@ -137,21 +178,31 @@ impl<const N: usize> Descriptor<N> {
     /// If there is no such dimension.
     pub const fn vector_width(&self, dimension: usize) -> i64 {
         let (program, mut len) = (self.program(), gcd(self.shape()[dimension], 16));
-        let mut lines = [Line::flat(0); Program::MAX_STEPS];
+        let mut lines = [Line::FLAT; Program::MAX_STEPS];
         while len > 1 {
-            let mut suits = Cut { dimension, unit: 1, len }.find_lines(program, &mut lines).is_ok();
-            let offset = lines[program.outputs()[0].index()];
-            suits &= offset.slope == 1 && offset.alignment % len == 0;
-            each!(i in 0..program.steps().len() => {
-                if let Step::Apply { op: Op::Guard, right, .. } = program.steps()[i] {
-                    suits = suits && lines[i].stays_between(program.number(right), len).is_ok();
+            let cut = Cut { dimension, unit: 1, len, phase: 0 };
+            if cut.find_lines(false, program, &mut lines).is_ok()
+                && guards_are_uniform(program, &lines, len)
+            {
+                let Line { slope, alignment, residue, .. } = lines[program.outputs()[0].index()];
+                if slope == 1 && alignment % len == 0 && residue % len == 0 {
+                    break;
                 }
-            });
-            if suits {
-                break;
             }
             len /= 2;
         }
         len
     }
+}
+
+/// Whether each run of `len` places is all padding or none.
+pub(super) const fn guards_are_uniform(program: &Program, lines: &[Line], len: i64) -> bool {
+    each!(i in 0..program.steps().len() => {
+        if let Step::Apply { op: Op::Guard, right, .. } = program.steps()[i]
+            && lines[i].stays_between(program.number(right), len).is_err()
+        {
+            return false;
+        }
+    });
+    true
 }

@@ -68,19 +68,21 @@ impl<const N: usize> Descriptor<N> {
             }
             return;
         }
-        while let Some(Batch { starts, firsts, ends }) = batches.next() {
-            if firsts.is_empty() {
+        while let Some(Batch { starts, parts: [befores, valids, afters] }) = batches.next() {
+            if valids.is_empty() {
                 starts.iter().for_each(|&start| visit(Run { start: Some(start), stride, len }));
             }
-            for (&start, (&first, &end)) in starts.iter().zip(firsts.iter().zip(ends)) {
-                if first > 0 {
-                    visit(Run { start: None, stride, len: first });
+            for ((&start, &before), (&valid, &after)) in
+                starts.iter().zip(befores).zip(valids.iter().zip(afters))
+            {
+                if before > 0 {
+                    visit(Run { start: None, stride, len: before });
                 }
-                if end > first {
-                    visit(Run { start: Some(start), stride, len: end - first });
+                if valid > 0 {
+                    visit(Run { start: Some(start), stride, len: valid });
                 }
-                if len > end {
-                    visit(Run { start: None, stride, len: len - end });
+                if after > 0 {
+                    visit(Run { start: None, stride, len: after });
                 }
             }
         }

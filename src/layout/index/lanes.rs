@@ -87,18 +87,30 @@ macro_rules! lane {
                 firsts: &mut [Self],
                 ends: &mut [Self],
             ) {
+                let rise = slope.unsigned_abs() as Self;
+                let divisor = if rise > 1 {
+                    $crate::error::expect(<$divisor>::new(rise))
+                } else {
+                    <$divisor>::ONE
+                };
                 let narrow = |start: Self, slope: i64, first: &mut Self, end: &mut Self| {
                     // Earlier guards hold from `first` on, so only from there is it known that
                     // the value does not wrap back below the limit.
                     let value = start.wrapping_add(first.wrapping_mul(slope as Self));
                     // A falling value is mirrored into a rising one.
                     let value = if slope < 0 { (limit - 1).wrapping_sub(value) } else { value };
-                    let rise = slope.unsigned_abs() as Self;
+                    let steps_to = |distance: Self| match slope {
+                        1 => distance,
+                        _ if distance == 0 => 0,
+                        _ => divisor.quotient(distance - 1) + 1,
+                    };
                     let below = if value < limit { 0 } else { value.wrapping_neg() };
-                    let skipped = below.div_ceil(rise).min(*end - *first);
-                    let room = limit.saturating_sub(value.wrapping_add(skipped.wrapping_mul(rise)));
+                    let skipped = steps_to(below).min(*end - *first);
+                    let room = limit.saturating_sub(
+                        value.wrapping_add(skipped.wrapping_mul(slope.unsigned_abs() as Self)),
+                    );
                     *first += skipped;
-                    *end = *first + room.div_ceil(rise).min(*end - *first);
+                    *end = *first + steps_to(room).min(*end - *first);
                 };
                 let parts = firsts.iter_mut().zip(ends);
                 match slope {
