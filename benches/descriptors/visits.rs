@@ -249,6 +249,10 @@ pub fn run() {
             .map(|k| format!("{:5.2} ({:8.1} us)", seconds[k] / seconds[k + 1], seconds[k] * 1e6));
         println!("{:<26}{size:>10}  {sums}  {gathers}", format!("{case:?}"));
     }
-    let [build] = race([&mut || _ = black_box(black_box(Im2col(4, 56, 64, 3)).descriptor())]);
-    println!("building an im2col descriptor at run time: {:.1} us", build * 1e6);
+    let case = Im2col(4, 56, 64, 3);
+    let patches = case.descriptor().unwrap();
+    let [build, offset] = race([&mut || _ = black_box(black_box(case).descriptor()), &mut || {
+        _ = black_box(patches.at(black_box(&[1000, 100])))
+    }]);
+    println!("im2col: {:.1} us to build, {:.0} ns for one offset", build * 1e6, offset * 1e9);
 }

@@ -59,21 +59,20 @@ impl HostProgram {
     }
 }
 
-/// Lets `add` turn random values into cases, and checks them all.
+/// Lets `add` turn this many random values into cases, and checks them all.
 pub fn check_random<S: Strategy>(
-    usual_cases: u32,
+    mut cases: u32,
     values: S,
     add: impl Fn(&mut HostProgram, S::Value),
 ) {
-    let mut runner = TestRunner::new(crate::config(usual_cases));
-    let mut left = runner.config().cases;
-    while left > 0 {
+    let mut runner = TestRunner::new(crate::config(cases));
+    while cases > 0 {
         let mut program = HostProgram::default();
-        for _ in 0..left.min(CASES_IN_A_PROGRAM) {
+        for _ in 0..cases.min(CASES_IN_A_PROGRAM) {
             add(&mut program, values.new_tree(&mut runner).unwrap().current());
         }
         program.check();
-        left = left.saturating_sub(CASES_IN_A_PROGRAM);
+        cases = cases.saturating_sub(CASES_IN_A_PROGRAM);
     }
 }
 

@@ -66,7 +66,7 @@ proptest! {
 
 #[test]
 fn printed_layouts_give_the_offsets() {
-    check_random(300, swizzled_layout(), |program, layout| {
+    check_random(crate::cases(300), swizzled_layout(), |program, layout| {
         let (plain, indices) = (layout.layout(), || some_indices(layout.size(), 24));
         let points: Vec<_> = indices().map(|i| [vec![i], coordinate(plain, i)].concat()).collect();
         let calls =

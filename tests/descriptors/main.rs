@@ -24,6 +24,7 @@ fn config(usual_cases: u32) -> Config {
         cases: cases(usual_cases),
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
+        max_local_rejects: u32::MAX,
         ..Config::default()
     }
 }

@@ -39,15 +39,19 @@ fn add_case(program: &mut HostProgram, chain: &Chain, descriptor: &Descriptor, d
 
 #[test]
 fn printed_descriptors_give_the_offsets() {
-    check_random(600, (valid_chain(i64::MAX), launch_bits()), |program, (chain, at_launch)| {
-        let descriptor = chain.build(at_launch).unwrap();
-        add_case(program, &chain, &descriptor, &declare(&descriptor, &descriptor).unwrap());
-    });
+    check_random(
+        crate::cases(600),
+        (valid_chain(i64::MAX), launch_bits()),
+        |program, (chain, at_launch)| {
+            let descriptor = chain.build(at_launch).unwrap();
+            add_case(program, &chain, &descriptor, &declare(&descriptor, &descriptor).unwrap());
+        },
+    );
 }
 
 #[test]
 fn code_printed_from_one_example_serves_other_extents() {
-    check_random(600, any::<[u64; 3]>(), |program, [form, first, second]| {
+    check_random(crate::cases(600), any::<[u64; 3]>(), |program, [form, first, second]| {
         let (sample, chain) = (Chain::random(form, first), Chain::random(form, second));
         if let (Ok(example), Ok(descriptor)) = (sample.build(u64::MAX), chain.build(u64::MAX))
             && sample.has_form_of(&chain)
@@ -67,7 +71,7 @@ fn code_printed_from_one_example_serves_other_extents() {
 
 #[test]
 fn printed_distributions_and_adaptors_give_the_coordinates() {
-    check_random(60, spread(1..=3), |program, spread| {
+    check_random(crate::cases(60), spread(1..=3), |program, spread| {
         let distribution = spread.build().unwrap();
         let points = some_coordinates(&[distribution.threads(), distribution.values()], 24);
         let declarations =

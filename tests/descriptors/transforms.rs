@@ -1,11 +1,13 @@
 //! Descriptors, adaptors, coordinates and visits agree with the model.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use tilewright::layout::descriptor::*;
 use tilewright::{Error, ErrorKind, MultiIndex, expect, picks, static_descriptor, tri};
 
-use crate::model::{any_chain, digits, launch_bits, product, some_coordinates, valid_chain};
+use crate::model::{any_chain, digits, launch_bits, some_coordinates, valid_chain};
 
 proptest! {
     #![proptest_config(crate::config(4000))]
@@ -48,21 +50,24 @@ proptest! {
     }
 
     #[test]
-    fn the_runs_of_a_large_descriptor_are_right_at_their_ends(chain in valid_chain(1 << 34)) {
-        let descriptor = chain.build(0)?;
-        let (shape, mut next) = (descriptor.shape(), 0);
-        // A visit cannot be left early, so it must be known to be short.
-        let is_linear = !format!("{:?}", descriptor.program()).split("op: ").any(|op| ["Div", "Rem", "Xor"].iter().any(|name| op.starts_with(name)));
-        if is_linear && product(&shape[..shape.len() - 1]).unwrap() < 100 {
-            descriptor.for_each_run(|run| {
-                for k in [0, run.len as i64 - 1] {
-                    let offset = run.start.map(|start| start + k * run.stride);
-                    assert_eq!(offset, chain.offset(&digits(next + k, shape)));
-                }
-                next += run.len as i64;
-            });
-            prop_assert_eq!(next, descriptor.size()?);
+    fn the_first_runs_of_a_large_descriptor_are_right_at_their_ends(chain in valid_chain(i64::MAX)) {
+        let (descriptor, mut runs) = (chain.build(0)?, Vec::new());
+        // Only unwinding leaves a visit early.
+        let is_whole = catch_unwind(AssertUnwindSafe(|| descriptor.for_each_run(|run| {
+            runs.push(run);
+            if runs.len() == 40 {
+                resume_unwind(Box::new(()));
+            }
+        }))).is_ok();
+        let mut next = 0;
+        for run in &runs {
+            for k in [0, run.len as i64 - 1] {
+                let offset = run.start.map(|start| start + k * run.stride);
+                prop_assert_eq!(offset, chain.offset(&digits(next + k, descriptor.shape())));
+            }
+            next += run.len as i64;
         }
+        prop_assert!(if is_whole { next == descriptor.size()? } else { runs.len() == 40 });
     }
 
     #[test]

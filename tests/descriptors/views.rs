@@ -53,7 +53,7 @@ fn flat(tile: &DistributedTile<'_, i64>) -> Vec<i64> {
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { max_local_rejects: u32::MAX, ..crate::config(500) })]
+    #![proptest_config(crate::config(500))]
 
     #[test]
     fn views_read_and_write_where_the_descriptor_points(chain in small_chain()) {
@@ -116,15 +116,20 @@ proptest! {
 
 #[test]
 fn the_cuda_window_agrees_with_the_host() {
-    check_random(16, (window(), launch_bits()), |program, ((chain, spread, origin), at_launch)| {
-        let (descriptor, distribution) = (chain.build(at_launch).unwrap(), spread.build().unwrap());
-        let (transposed, size) =
-            (spread.transposed().build().unwrap(), descriptor.element_space_size());
-        let declarations = declare(&descriptor, &descriptor).unwrap()
-            + &distribution.to_cuda("S").unwrap()
-            + &transposed.to_cuda("Transposed").unwrap();
-        let body = format!(
-            "alignas(16) static int source[{size}], target[{size}];
+    // The templates make each case take a hundred times as long to compile as any other.
+    check_random(
+        crate::cases(16).min(200),
+        (window(), launch_bits()),
+        |program, ((chain, spread, origin), at_launch)| {
+            let (descriptor, distribution) =
+                (chain.build(at_launch).unwrap(), spread.build().unwrap());
+            let (transposed, size) =
+                (spread.transposed().build().unwrap(), descriptor.element_space_size());
+            let declarations = declare(&descriptor, &descriptor).unwrap()
+                + &distribution.to_cuda("S").unwrap()
+                + &transposed.to_cuda("Transposed").unwrap();
+            let body = format!(
+                "alignas(16) static int source[{size}], target[{size}];
              for (int i = 0; i < {size}; ++i) source[i] = i;
              for (int thread = 0; thread < S::threads; ++thread) {{
                  const int* data = source;
@@ -134,12 +139,13 @@ fn the_cuda_window_agrees_with_the_host() {
                  tw::tile_window<S>(target, d, thread, {origin}).store(tile);
              }}
              for (int value : target) put(value != 0);",
-            origin = commas(&origin)
-        );
-        let loaded = expected_load(&chain, &transposed, &origin);
-        let stored: Vec<_> = (0..size).map(|at| i64::from(loaded.contains(&at))).collect();
-        program.case(&declarations, &body, loaded.into_iter().chain(stored));
-    });
+                origin = commas(&origin)
+            );
+            let loaded = expected_load(&chain, &transposed, &origin);
+            let stored: Vec<_> = (0..size).map(|at| i64::from(loaded.contains(&at))).collect();
+            program.case(&declarations, &body, loaded.into_iter().chain(stored));
+        },
+    );
 }
 
 #[test]

@@ -105,17 +105,8 @@ impl<'a, W: Lane> Walk<'a, W> {
             slots.grow(1, slot);
             if let (Step::Input(k), Slot::Lanes(place)) = (step, slot) {
                 let k = usize::from(k);
-                let repeats =
-                    plan.counts[k + 1..=plan.cut.dimension].iter().product::<i64>() as usize;
-                let (mut index, mut left) = (0, repeats);
-                for lane in &mut pool[if k == plan.split { 0 } else { place }..][..lanes] {
-                    *lane = W::of(plan.coordinate(k, index));
-                    left -= 1;
-                    if left == 0 {
-                        (index, left) =
-                            (if index + 1 == plan.counts[k] { 0 } else { index + 1 }, repeats);
-                    }
-                }
+                let place = if k == plan.split { 0 } else { place };
+                plan.fill_coordinates(k, &mut pool[place..][..lanes]);
             }
         }
     }
@@ -229,11 +220,12 @@ impl<'a, W: Lane> Walk<'a, W> {
     }
 }
 
-/// Runs `passes` compiled for AVX2 where there is that, which halves their time.
+/// Runs `passes` compiled for AVX2 where there is that, which halves their time. With 64-bit words,
+/// the time goes to memory instead.
 #[inline(always)]
-fn with_widest_vectors(passes: impl FnOnce()) {
+fn with_widest_vectors<W>(passes: impl FnOnce()) {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
-    if is_x86_feature_detected!("avx2") {
+    if const { size_of::<W>() == 4 } && is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
         fn with_avx2(passes: impl FnOnce()) {
             passes();
@@ -267,7 +259,7 @@ macro_rules! batches {
                 }
                 let Plan { counts, split, chunk, block, .. } = &self.plan;
                 let lanes = block * *chunk.min(&(counts[*split] - self.index[*split])) as usize;
-                with_widest_vectors(#[inline(always)] || {
+                with_widest_vectors::<$word>(#[inline(always)] || {
                     self.compute();
                     self.read();
                 });

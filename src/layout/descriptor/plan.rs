@@ -2,6 +2,7 @@
 
 use super::slope::{Cut, Line, guards_are_uniform};
 use super::{MAX_RANK, Map};
+use crate::layout::index::{Lane, Op};
 
 /// The most runs in a batch.
 pub(super) const MAX_LANES: usize = 256;
@@ -68,6 +69,36 @@ impl Plan {
     pub fn coordinate(&self, dimension: usize, index: i64) -> i64 {
         let Cut { unit, len, phase, .. } = self.cut;
         if dimension == self.cut.dimension { (index * len - phase) * unit } else { index }
+    }
+
+    /// A dimension's coordinate in each run of the first batch.
+    pub fn fill_coordinates<W: Lane>(&self, dimension: usize, lanes: &mut [W]) {
+        let repeats =
+            self.counts[dimension + 1..=self.cut.dimension].iter().product::<i64>() as usize;
+        let period = repeats
+            * if dimension == self.split { self.chunk } else { self.counts[dimension] } as usize;
+        let (first, second) =
+            (W::of(self.coordinate(dimension, 0)), W::of(self.coordinate(dimension, 1)));
+        let step = W::apply(Op::Sub, second, first);
+        let coordinates =
+            core::iter::successors(Some(first), |&last| Some(W::apply(Op::Add, last, step)));
+        if repeats == 1 {
+            lanes[..period]
+                .iter_mut()
+                .zip(coordinates)
+                .for_each(|(lane, coordinate)| *lane = coordinate);
+        } else {
+            lanes[..period]
+                .chunks_mut(repeats)
+                .zip(coordinates)
+                .for_each(|(group, coordinate)| group.fill(coordinate));
+        }
+        let mut filled = period;
+        while filled < lanes.len() {
+            let count = filled.min(lanes.len() - filled);
+            lanes.copy_within(..count, filled);
+            filled += count;
+        }
     }
 
     /// Whether a dimension's index differs between the runs of a batch.

@@ -54,6 +54,7 @@ impl Line {
     }
 
     /// `left + factor · right`.
+    #[inline(always)]
     const fn add_multiple(left: Self, right: Self, factor: i64) -> Result<Self, Seam> {
         let slope = left.slope as i128 + right.slope as i128 * factor as i128;
         let residue = left.residue as i128 + right.residue as i128 * factor as i128;
@@ -69,6 +70,7 @@ impl Line {
         }
     }
 
+    #[inline(always)]
     const fn apply(op: Op, left: Self, right: Self, len: i64) -> Result<Self, Seam> {
         // The right operand, where that is a constant or a parameter.
         let number = right.residue;
