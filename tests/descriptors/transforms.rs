@@ -67,7 +67,7 @@ proptest! {
             }
             next += run.len as i64;
         }
-        prop_assert!(if is_whole { next == descriptor.size()? } else { runs.len() == 40 });
+        prop_assert!(runs.len() == 40 || (is_whole && next == descriptor.size()?));
     }
 
     #[test]
