@@ -113,26 +113,26 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
     store.finish();
 }
 
-// Every clock before the first load counts in a small product. So two warps find their first tile
-// while a third sets up the ring.
+// Two warps load an operand each. A third sets up the ring while they find their first tile, as
+// every clock before the first load counts in a small product, and then fetches any scales.
 __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Walk walk,
                                         Smem::Ring ring) {
-    const bool loads = warp <= kRight;
-    Loader loader(p, loads ? static_cast<Side>(warp) : kRight, walk);
+    const bool loads = warp < 2, helps = warp == 2;
+    Loader loader(p, static_cast<Side>(warp % 2), walk);
     if (kGrouped) tw::wait_for_previous_grid();
     const bool has_tile = loads && loader.next_tile();
     if (kPhased && has_tile && tw::elect_one()) tw::prefetch_map(loader.map());
-    if (warp == kRight + 1 && tw::elect_one()) ring.init();
+    if (helps && tw::elect_one()) ring.init();
     tw::publish_mbarriers(ring.blocks > 1);
-    if (kBlockScaled && warp == kRight + 1) {
+    if (has_tile) {
         tw::wait_for_previous_grid();
-        return load_scales(p, walk, ring);
+        do loader.load_tile(ring);
+        while (loader.next_tile());
+        if (ring.blocks > 1) ring.drain();
+    } else if (kBlockScaled && helps) {
+        tw::wait_for_previous_grid();
+        load_scales(p, walk, ring);
     }
-    if (!has_tile || !tw::elect_one()) return;
-    tw::wait_for_previous_grid();
-    do loader.load_tile(ring);
-    while (loader.next_tile());
-    if (ring.blocks > 1) ring.drain();
 }
 
 __device__ __forceinline__ void gemm(const HopperParams& p) {

@@ -1,4 +1,5 @@
-// The producer: one thread keeps one operand's stages filled.
+// The producer: one warp keeps one operand's stages filled. All of it follows the tiles, which
+// keeps their coordinates in uniform registers.
 #pragma once
 
 #include <tilewright/ring.cuh>
@@ -23,20 +24,12 @@ public:
     __device__ __forceinline__ const tw::TensorMap& map() const { return p_.maps.data[map_]; }
 
     __device__ __forceinline__ void load_tile(Smem::Ring& ring) {
-        // Depth is an odometer of three digits. A carry also winds the faster ones back.
-        unsigned inner = 0, middle = 0;
 #pragma unroll 1
-        for (unsigned step = 0; step < p_.steps; ++step, ring.advance()) {
+        for (unsigned step = 0; step < p_.steps; ++step, ring.advance(), advance()) {
             ring.wait_empty();
-            load_stage(side_ == kLeft ? Smem::Left::at(ring.stage) : Smem::Right::at(ring.stage),
-                       ring.expect(operand_.stage_bytes));
-            move(place_, operand_.next_depth.data[0]);
-            if (++inner != p_.depth_counts.data[0]) continue;
-            inner = 0;
-            move(place_, operand_.next_depth.data[1]);
-            if (++middle != p_.depth_counts.data[1]) continue;
-            middle = 0;
-            move(place_, operand_.next_depth.data[2]);
+            const unsigned stage =
+                side_ == kLeft ? Smem::Left::at(ring.stage) : Smem::Right::at(ring.stage);
+            if (tw::elect_one()) load_stage(stage, ring.expect(operand_.stage_bytes));
         }
     }
 
@@ -44,6 +37,18 @@ private:
     static __device__ __forceinline__ void move(Coordinates& place, const Move& by, int times = 1) {
 #pragma unroll
         for (int d = 0; d < kMapRank; ++d) place.at[d] += times * by.by.data[d];
+    }
+
+    // Depth is an odometer of three digits. A carry also winds the faster ones back, and the two
+    // that are counted here are zero again at a tile's end.
+    __device__ __forceinline__ void advance() {
+        move(place_, operand_.next_depth.data[0]);
+        if (++inner_ != p_.depth_counts.data[0]) return;
+        inner_ = 0;
+        move(place_, operand_.next_depth.data[1]);
+        if (++middle_ != p_.depth_counts.data[1]) return;
+        middle_ = 0;
+        move(place_, operand_.next_depth.data[2]);
     }
 
     // Of an operand that a pair shares, each block fetches every other box for both.
@@ -76,5 +81,5 @@ private:
     Side side_;
     Walk walk_;
     Coordinates place_;
-    unsigned map_;
+    unsigned map_, inner_ = 0, middle_ = 0;
 };

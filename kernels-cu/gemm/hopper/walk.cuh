@@ -93,7 +93,8 @@ private:
             if (groups_read_ == tiles_.groups) return false;
             unit_ -= row_units() * tiles_.order.columns;
             row_start_ = row_end_;
-            row_end_ += min(tiles_.group_rows[groups_read_++], tiles_.rows - row_end_);
+            row_end_ +=
+                min(__shfl_sync(~0u, tiles_.group_rows[groups_read_++], 0), tiles_.rows - row_end_);
         }
         const unsigned column = unit_ / row_units(), row = unit_ % row_units();
         unit_ += gridDim.x >> pair_shift();

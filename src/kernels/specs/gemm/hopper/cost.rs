@@ -47,7 +47,7 @@ const BOX_CLOCKS: f64 = 145.0;
 /// Clocks from a stage's release until it is full again.
 const REFILL_CLOCKS: f64 = 1850.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.24;
+const SHARED_READ_FACTOR: f64 = 1.3;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 

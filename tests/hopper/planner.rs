@@ -1,0 +1,98 @@
+//! Which Hopper kernel the cost model takes, and why it takes none.
+
+use tilewright::Error;
+use tilewright::element::bf16;
+use tilewright::kernels::specs::gemm::hopper::*;
+use tilewright::kernels::specs::gemm::{Checked, Problem, Tensor};
+use tilewright::kernels::{Flavor, Product, Recipe};
+use tilewright::layout::atom::Major;
+use tilewright::layout::{Properties, Strided};
+
+const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
+
+fn packed(lengths: &[usize]) -> Strided {
+    Strided::row_major(lengths).unwrap()
+}
+
+fn lower(product: &Product) -> Problem {
+    Checked::new(product, BF16, None).unwrap().lower().unwrap().unwrap().problem
+}
+
+fn matmul([m, n, k]: [usize; 3]) -> Problem {
+    lower(&Product::matmul(packed(&[m, k]), packed(&[n, k]).transpose().unwrap(), packed(&[m, n])))
+}
+
+fn best(problem: &Problem) -> Result<Choice, Error> {
+    let configs = configurations(&Recipe::new([BF16])?, bundled_tilings);
+    let all = choices(problem, &configs, &Properties::H100, Output::Callers)?;
+    Ok(all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap())
+}
+
+#[test]
+fn every_bundled_tiling_is_legal() {
+    let recipe = Recipe::new([BF16, Flavor::of::<f32, f32, f32>(), Flavor::of::<i8, i8, i32>()]);
+    for recipe in [recipe.unwrap(), Recipe::bundled()] {
+        for config in configurations(&recipe, bundled_tilings) {
+            Tiles::new(&config).unwrap_or_else(|error| panic!("{config:?}: {error}"));
+        }
+    }
+}
+
+#[test]
+fn a_tiling_that_cannot_work_says_why() {
+    for (tiling, reason) in [
+        (Tiling::new([128, 256, 64], 5, 2), "bytes of shared memory"),
+        (Tiling::new([256, 256, 32], 3, 1), "needs 288 registers"),
+        (Tiling::new([192, 128, 64], 4, 1), "a multiple of 128 rows"),
+        (Tiling::new([128, 128, 48], 4, 1), "96 bytes of K"),
+    ] {
+        let error = Tiles::new(&Config::new(BF16, tiling)).unwrap_err();
+        assert!(error.message().contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn the_chosen_tile_keeps_most_of_the_card_busy() {
+    for sizes in [[4096; 3], [1024; 3], [800, 9728, 896], [16, 14336, 4096], [5000, 704, 512]] {
+        let (problem, card) = (matmul(sizes), Properties::H100);
+        let choice = best(&problem).unwrap();
+        let grid = Mapping::new(&problem, &choice, 0, &card).unwrap().grid;
+        assert!((100..=card.multiprocessors).contains(&grid), "{sizes:?}: {grid} of {choice}");
+    }
+}
+
+#[test]
+fn odd_rows_are_taken_by_phase_once_the_other_operand_is_transposed() {
+    let problem = matmul([4095; 3]);
+    assert!(best(&problem).unwrap_err().message().contains("multiples of 16 bytes"));
+    let (problem, _) = problem.repacked(&[Tensor::B], Major::Mn).unwrap();
+    let choice = best(&problem).unwrap();
+    let mapping = Mapping::new(&problem, &choice, 0, &Properties::H100).unwrap();
+    let phases = mapping.maps.iter().filter(|map| map.tensor == Tensor::A);
+    let ends = phases.map(|map| {
+        let [depth, rows, ..] = map.spec.dimensions() else { unreachable!() };
+        assert_eq!(map.offset % 16, 0);
+        map.offset as usize / 2 + (rows.length - 1) * rows.stride as usize + depth.length
+    });
+    // Each phase ends with one of the last eight rows, and so none reads past the buffer.
+    let mut ends: Vec<usize> = ends.collect();
+    ends.sort_unstable();
+    assert!(ends.into_iter().eq((4088..=4095).map(|rows| rows * 4095)));
+}
+
+#[test]
+fn tma_never_stores_a_row_that_ends_inside_16_bytes() {
+    let d = Strided::new(&[512, 1001], &[1008, 1], 0).unwrap();
+    let product = Product::matmul(packed(&[512, 64]), packed(&[1001, 64]).transpose().unwrap(), d);
+    let tiling = best(&lower(&product)).unwrap().config.tiling;
+    assert!(tiling.form == Form::UnalignedOutput || tiling.store == Store::Scattered, "{tiling}");
+}
+
+#[test]
+fn repacked_operands_merge_their_depth() {
+    let (a, b) = (packed(&[64, 32, 64, 32]), packed(&[64, 32, 64, 32]));
+    let problem = lower(&Product::einsum("aebf,dfce->abcd", a, b, packed(&[64; 4])));
+    let (packed, repacks) = problem.repacked(&[Tensor::A, Tensor::B], Major::K).unwrap();
+    assert!(!problem.is_matrix() && packed.is_matrix());
+    assert!(repacks.iter().all(|repack| repack.packed.is_dense()));
+}
