@@ -20,9 +20,13 @@ const SCRIPT: &str = "TILEWRIGHT_TEST_VALUE";
 #[ignore = "the other tests run it"]
 fn build_script() {
     let Ok(value) = env::var(SCRIPT) else { return };
-    let kernel = |source, value: i32| Kernel::<Fill>::new(source, "fill").target(Target::Hopper).declare("kValue", &value);
+    let kernel = |source, value: i32| {
+        Kernel::<Fill>::new(source, "fill").target(Target::Hopper).declare("kValue", &value)
+    };
     let mut build = Build::new();
-    build.kernel("one", kernel("one.cu", value.parse().unwrap())).kernel("two", kernel("two.cu", 2));
+    build
+        .kernel("one", kernel("one.cu", value.parse().unwrap()))
+        .kernel("two", kernel("two.cu", 2));
     if let Err(error) = build.compile() {
         println!("error: {error}");
     }
@@ -60,7 +64,9 @@ impl Project {
         script.args(["--exact", "build_script", "--ignored", "--nocapture"]).env(SCRIPT, "1");
         script.env("CARGO_MANIFEST_DIR", self.0.path()).env("OUT_DIR", self.path("out"));
         script.env("NVCC", self.path("compiler")).env("TILEWRIGHT_ARCHS", "90");
-        for name in ["TILEWRIGHT_CACHE", "TILEWRIGHT_STRICT", "CUDA_HOME", "CUDA_PATH", "CARGO_MAKEFLAGS"] {
+        for name in
+            ["TILEWRIGHT_CACHE", "TILEWRIGHT_STRICT", "CUDA_HOME", "CUDA_PATH", "CARGO_MAKEFLAGS"]
+        {
             script.env_remove(name);
         }
         self.write("calls", "");
@@ -72,7 +78,10 @@ impl Project {
         let said = self.build(settings);
         assert!(!said.contains("error: "), "{said}");
         let calls = fs::read_to_string(self.path("calls")).unwrap();
-        ["one", "two"].into_iter().filter(|name| calls.contains(&format!("/{name}.cu"))).collect()
+        ["one", "two"]
+            .into_iter()
+            .filter(|name| calls.contains(&format!("/{name}.generated.cu")))
+            .collect()
     }
 }
 
@@ -96,7 +105,7 @@ fn an_edit_recompiles_only_what_it_reaches() {
 #[test]
 fn an_interrupted_build_leaves_nothing_that_the_next_believes() {
     let project = Project::new();
-    project.nvcc("[ \"$1\" = --version ] || { nvcc \"$@\"; echo half > \"$OUT_DIR/tilewright/one.partial\"; kill -9 $PPID; }; nvcc --version");
+    project.nvcc("[ \"$1\" = --version ] || { nvcc \"$@\"; echo half > \"$OUT_DIR/tilewright/one.generated.partial\"; kill -9 $PPID; }; nvcc --version");
     project.build(&[]);
     project.nvcc("echo \"$@\" >> \"$CARGO_MANIFEST_DIR/calls\"; exec nvcc \"$@\"");
     assert_eq!(project.compiled(&[]), ["one", "two"]);

@@ -183,7 +183,8 @@ impl Build {
             if gencode.is_empty() {
                 return Ok(nvcc::Output::default());
             }
-            let path = out_dir.join(name).with_extension("cu");
+            // Not `NAME.cu`: a source of that name would then include itself.
+            let path = out_dir.join(name).with_extension("generated.cu");
             write_if_changed(&path, &source)?;
             let key = format!("{nvcc:?}{gencode:?}{source}");
             let output =

@@ -1,6 +1,5 @@
 //! Finds nvcc and runs it.
 
-use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -77,12 +76,15 @@ impl Nvcc {
         image: &[u8],
         dir: &Path,
     ) -> Result<(), BuildError> {
-        let kept = dir.join(source.file_name().unwrap_or_default());
+        let kept = dir.join(source.file_prefix().unwrap_or_default());
         let [ptx, fatbin, sass] = ["ptx", "fatbin", "sass"].map(|kind| kept.with_extension(kind));
-        fs::create_dir_all(dir).and_then(|()| fs::copy(source, &kept)).map_err(at_path(dir))?;
+        fs::create_dir_all(dir)
+            .and_then(|()| fs::copy(source, kept.with_extension("generated.cu")))
+            .map_err(at_path(dir))?;
         run("its PTX", self.command(&gencode[gencode.len() - 1..], source, &ptx).arg("-ptx"))?;
         fs::write(&fatbin, image).map_err(at_path(&fatbin))?;
-        let cuobjdump = self.path.with_file_name(format!("cuobjdump{EXE_SUFFIX}"));
+        let cuobjdump = which::which(self.path.with_file_name("cuobjdump"));
+        let cuobjdump = cuobjdump.unwrap_or_else(|_| "cuobjdump".into());
         let listing = run("its SASS", Command::new(cuobjdump).arg("-sass").arg(&fatbin))?.0;
         fs::write(&sass, listing).map_err(at_path(&sass))
     }

@@ -4,11 +4,12 @@ mod hopper;
 #[allow(dead_code, reason = "build.rs uses the rest")]
 mod spec;
 
+use std::ptr;
 use std::sync::Arc;
 
 use spec::Scale;
 use tilewright::cuda::{Compiled, Error, Family, Gpu, Result};
-use tilewright::cudarc::driver::sys::CUstreamCaptureMode;
+use tilewright::cudarc::driver::sys::{self, CUstreamCaptureMode};
 use tilewright::cudarc::driver::{CudaContext, CudaSlice, CudaStream};
 use tilewright::{include_family, include_kernel};
 
@@ -26,6 +27,18 @@ fn double(
     let params = Scale { src: launcher.read(src)?, dst: launcher.write(dst)?, factor: 2.0, len };
     // SAFETY: the kernel stays below `len`.
     unsafe { launcher.launch(kernel, len.div_ceil(kernel.shape().threads()), &params) }
+}
+
+/// cudarc's own `new_non_primary` is missing for some CUDA versions.
+fn another_context() -> Arc<CudaContext> {
+    let (primary, mut context) = (CudaContext::new(0).unwrap(), ptr::null_mut());
+    // SAFETY: the context is new, so the result owns it.
+    unsafe {
+        sys::cuCtxCreate_v4(&mut context, ptr::null_mut(), 0, primary.cu_device())
+            .result()
+            .unwrap();
+        CudaContext::from_raw_context(0, primary.cu_device(), context).unwrap()
+    }
 }
 
 fn ones_and_zeros(stream: &Arc<CudaStream>, len: usize) -> (CudaSlice<f32>, CudaSlice<f32>) {
@@ -74,7 +87,7 @@ fn timing_a_family_runs_and_ranks_every_member() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn a_buffer_of_another_context_is_refused() {
     let (gpu, stream) = crate::open();
-    let other = CudaContext::new_non_primary(0, 0).unwrap().default_stream();
+    let other = another_context().default_stream();
     let (src, mut dst) = ones_and_zeros(&other, 8);
     for stream in [&stream, &other] {
         let error = double((&gpu, stream), &SCALE, &src, &mut dst).unwrap_err();
@@ -103,7 +116,7 @@ fn a_buffer_dropped_while_other_streams_read_it_outlives_them() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn a_graph_is_recorded_only_with_the_callers_promise() {
     // A context of its own: while a stream is captured, no other test could synchronize.
-    let gpu = Gpu::from_context(CudaContext::new_non_primary(0, 0).unwrap()).unwrap();
+    let gpu = Gpu::from_context(another_context()).unwrap();
     let stream = gpu.context().new_stream().unwrap();
     let (src, mut dst) = ones_and_zeros(&stream, 8);
     // SAFETY: the buffers outlive the graph.

@@ -30,7 +30,6 @@ const FIXED: Axis = Axis {
     below: Divisor::ONE,
     count: Divisor::ONE,
 };
-const STILL: Move = Move { by: Array::splat(0) };
 
 /// A launch, but for its addresses.
 #[derive(Clone)]
