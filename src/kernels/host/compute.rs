@@ -1,6 +1,7 @@
 //! Any product of packed f64 tensors, as reference GEMMs on gathered matrices.
 
 use std::array;
+use std::iter::repeat;
 use std::ops::Range;
 
 use crate::element::ScalarKind;
@@ -14,6 +15,10 @@ use crate::trace::{Epilogue, EpilogueInput};
 
 /// The rows that are gathered at once: enough to pay for `reference_gemm`'s packing of B.
 const ROW_BLOCK: usize = 256;
+/// The terms of a sum that are gathered at once.
+const STRIP: usize = 16;
+/// Up to this many multiplications, plain loops finish before `reference_gemm` has set up.
+const MOST_BY_LOOPS: usize = 2048;
 
 /// A product's operands, each packed with its last dimension fastest.
 pub(super) struct Computation<'a> {
@@ -76,19 +81,18 @@ impl Computation<'_> {
 
         let (n, k) = (columns.len(), depth.len());
         for part in self.parts(&indices, &batches, rows.len()) {
-            let weights = [Some(&self.b), self.second.as_ref()].map(|weight| {
-                weight.map(|weight| gather(weight, part.start.b, &columns, &depth, |at| at.b))
-            });
+            let gathered =
+                |weight: &Vec<f64>| gather(weight, part.start.b, &columns, &depth, |at| at.b);
+            let (weight, second) = (gathered(&self.b), self.second.as_ref().map(gathered));
             for first in part.rows.clone().step_by(ROW_BLOCK) {
                 let block = first..part.rows.end.min(first + ROW_BLOCK);
                 let tile = match &patches {
                     Some(patches) => gather_patches(&self.a, patches, &block)?,
                     None => gather(&self.a, part.start.a, &rows[block.clone()], &depth, |at| at.a),
                 };
-                let sums = |weight: &Option<Vec<f64>>| {
-                    multiply(&tile, weight.as_deref(), [block.len(), n, k])
-                };
-                let sums = sums(&weights[0])?.into_iter().zip(sums(&weights[1])?);
+                let sums = |weight: &Vec<f64>| multiply(&tile, weight, [block.len(), n, k]);
+                let seconds = second.as_ref().map(sums).transpose()?.unwrap_or_default();
+                let sums = sums(&weight)?.into_iter().zip(seconds.into_iter().chain(repeat(0.0)));
                 let coordinates =
                     block.clone().flat_map(|row| (0..n).map(move |column| (row, column)));
                 for ((row, column), sums) in coordinates.zip(sums) {
@@ -187,9 +191,14 @@ fn gather(
     depth: &[Offsets],
     offset: impl Fn(&Offsets) -> usize,
 ) -> Vec<f64> {
-    let mut matrix = Vec::with_capacity(lines.len() * depth.len());
-    for line in lines {
-        matrix.extend(depth.iter().map(|step| data[start + offset(line) + offset(step)]));
+    let mut matrix = vec![0.0; lines.len() * depth.len()];
+    // In strips, so that a transposed tensor stays in cache from one line to the next.
+    for (strip, steps) in depth.chunks(STRIP).enumerate() {
+        for (line, gathered) in lines.iter().zip(matrix.chunks_mut(depth.len())) {
+            for (element, step) in gathered[strip * STRIP..].iter_mut().zip(steps) {
+                *element = data[start + offset(line) + offset(step)];
+            }
+        }
     }
     matrix
 }
@@ -207,10 +216,15 @@ fn gather_patches(
     Ok(matrix)
 }
 
-/// `a[m, k]` times the transpose of `b[n, k]`, or zeros without a `b`.
-fn multiply(a: &[f64], b: Option<&[f64]>, [m, n, k]: [usize; 3]) -> Result<Vec<f64>, Error> {
+/// `a[m, k]` times the transpose of `b[n, k]`.
+fn multiply(a: &[f64], b: &[f64], [m, n, k]: [usize; 3]) -> Result<Vec<f64>, Error> {
     let mut sums = vec![0.0; m * n];
-    if let Some(b) = b {
+    if m.min(n) == 1 || m * n * k <= MOST_BY_LOOPS {
+        let pairs = a.chunks(k.max(1)).flat_map(|row| b.chunks(k).map(move |column| (row, column)));
+        for (sum, (row, column)) in sums.iter_mut().zip(pairs) {
+            *sum = row.iter().zip(column).fold(0.0, |sum, (a, b)| sum + a * b);
+        }
+    } else {
         let (a, b) = (View::row_major(a, &[m, k])?, View::row_major(b, &[n, k])?.transpose()?);
         reference_gemm(1.0, &a, &b, 0.0, &mut ViewMut::row_major(&mut sums, &[m, n])?)?;
     }
