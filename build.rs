@@ -2,6 +2,8 @@
 //!
 //! A build script cannot depend on its own crate, so it includes the pure modules by path.
 #![allow(dead_code, unused_imports, unused_macros, unfulfilled_lint_expectations)]
+// What the library exports is private here, and clippy would then rename it.
+#![allow(clippy::wrong_self_convention)]
 
 #[cfg(feature = "_bundled")]
 #[path = "src/builder/mod.rs"]

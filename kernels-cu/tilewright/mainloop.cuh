@@ -36,8 +36,8 @@ __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned step
 // block-scaled inputs, and it makes fp8 sums precise: the tensor cores keep fewer bits of theirs.
 //
 // `issue(part, stage, block)` issues one group that sets `part` to one block's product.
-// `scales.read(stage)` is called once for each step, and `scales.of(block, value)` gives the factor of
-// that accumulator.
+// `scales.read(stage)` is called once for each step, and `scales.of(block, value)` gives the factor
+// of that accumulator.
 template <int kBlocks, int kValues, class Ring, class Issue, class Scales>
 __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues], Ring& ring,
                                                   unsigned steps, Issue issue, Scales& scales) {

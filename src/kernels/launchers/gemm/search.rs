@@ -1,7 +1,7 @@
 //! Ranks every way to compute a problem: each kernel, on the tensors as they lie or on packed
 //! copies of some, whole or with its depth split.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -179,10 +179,11 @@ impl<'a> Search<'a> {
         for choice in
             splits.into_iter().filter(|way| way.1).flat_map(|way| choices(way.0)).flatten()
         {
-            if !finishes.contains_key(&choice.splits) {
-                finishes.insert(choice.splits, finish(choice.splits)?.map(Arc::new));
-            }
-            if let Some(finish) = finishes[&choice.splits].clone() {
+            let finish = match finishes.entry(choice.splits) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(finish(choice.splits)?.map(Arc::new)).clone(),
+            };
+            if let Some(finish) = finish {
                 let seconds = choice.seconds + finish.seconds();
                 found.push((
                     seconds,
