@@ -15,6 +15,7 @@ use threadteam::Exec;
 use tilewright::element::{Scalar, bf16};
 use tilewright::tensor::{View, ViewMut, copy};
 
+const PAGE: usize = 4096;
 const SIZES: [f64; 4] = [64e6, 1e6, 32e3, 1e3];
 
 /// Shrinks the longest dimension, by halves and then by ones, until the size is near `elements`.
@@ -28,19 +29,27 @@ fn scaled(mut shape: Vec<usize>, elements: f64) -> Vec<usize> {
     shape
 }
 
+/// Starts 16 bytes into a page, as a large `Vec` does, so that no entrant is luckier in alignment.
+fn placed<T>(buffer: &mut [T], len: usize) -> &mut [T] {
+    let start = 16_usize.wrapping_sub(buffer.as_ptr().addr()) % PAGE / size_of::<T>();
+    &mut buffer[start..][..len]
+}
+
 /// Seconds for tilewright, ndarray, strided-perm and `memcpy`. All views are made beforehand.
 fn time<T: Scalar, D: Dimension>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
-    let mut input = vec![T::zero(); shape.iter().product()];
-    ViewMut::from(&mut input[..]).fill_uniform(1, 0.0, 200.0).unwrap();
-    let mut outputs = [(); 4].map(|()| vec![T::one(); input.len()]);
-    let [ours, ndarrays, perms, plain] = &mut outputs;
+    let len = shape.iter().product();
+    let mut storage = [(); 5].map(|()| vec![T::one(); len + PAGE]);
+    let [input, ours, ndarrays, perms, plain] =
+        storage.each_mut().map(|buffer| placed(buffer, len));
+    ViewMut::from(&mut *input).fill_uniform(1, 0.0, 200.0).unwrap();
+    let input: &[T] = input;
 
-    let src = View::row_major(&input, shape).unwrap().permute(axes).unwrap();
+    let src = View::row_major(input, shape).unwrap().permute(axes).unwrap();
     let mut dst = ViewMut::row_major(ours, src.lengths()).unwrap();
-    let nd_src = ArrayView::from_shape(shape, &input).unwrap().permuted_axes(axes);
+    let nd_src = ArrayView::from_shape(shape, input).unwrap().permuted_axes(axes);
     let nd_src = nd_src.into_dimensionality::<D>().unwrap();
-    let mut nd_dst = ArrayViewMut::from_shape(nd_src.raw_dim(), ndarrays).unwrap();
-    let perm_src = StridedView::new(&input, src.lengths(), src.layout().strides(), 0).unwrap();
+    let mut nd_dst = ArrayViewMut::from_shape(nd_src.raw_dim(), &mut *ndarrays).unwrap();
+    let perm_src = StridedView::new(input, src.lengths(), src.layout().strides(), 0).unwrap();
     let mut perm_dst =
         StridedViewMut::new(perms, src.lengths(), dst.layout().strides(), 0).unwrap();
 
@@ -51,9 +60,10 @@ fn time<T: Scalar, D: Dimension>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
             strided_perm::copy_into(black_box(&mut perm_dst), black_box(&perm_src), Exec::serial())
                 .unwrap()
         },
-        &mut || black_box(&mut plain[..]).copy_from_slice(black_box(&input)),
+        &mut || black_box(&mut plain[..]).copy_from_slice(black_box(input)),
     ]);
-    assert!(outputs[0] == outputs[1] && outputs[0] == outputs[2]);
+    drop(perm_dst);
+    assert!(ours == ndarrays && ours == perms);
     seconds
 }
 

@@ -6,8 +6,8 @@ use core::ops::Deref;
 use super::View;
 use crate::element::{Plain, Scalar};
 use crate::error::{Error, ErrorKind, Message, Piece};
-use crate::layout::Strided;
-use crate::layout::strided_detail::check_same_lengths;
+use crate::layout::strided_detail::{check_same_lengths, fold_loop, fold_runs, moved};
+use crate::layout::{Loop, LoopOrder, Strided};
 
 /// How many differences an error lists.
 const LISTED: usize = 4;
@@ -148,8 +148,40 @@ impl<T: Scalar> View<'_, T> {
 }
 
 impl<T: PartialEq> PartialEq for View<'_, T> {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        let mut equal = true;
-        self.zip(other, |a, b| equal &= a == b).is_ok() && equal
+        /// Stopping only between chunks lets each vectorise.
+        const CHUNK: usize = 1024;
+        let (mine, theirs) = (self.base, other.base);
+        let same_lengths = self.rank() == other.rank()
+            && self.lengths().iter().zip(other.lengths()).all(|(a, b)| a == b);
+        if same_lengths
+            && self.size() <= CHUNK
+            && self.layout.is_row_major()
+            && other.layout.is_row_major()
+        {
+            let pairs = self.as_dense_slice().zip(other.as_dense_slice());
+            return pairs
+                .is_some_and(|(a, b)| a.iter().zip(b).fold(true, |all, (a, b)| all & (a == b)));
+        }
+        same_lengths
+            && fold_runs(
+                [&self.layout, &other.layout],
+                LoopOrder::Memory,
+                true,
+                #[inline(always)]
+                move |mut equal, mut first, mut run| {
+                    while equal && run.length > 0 {
+                        let chunk = Loop { length: run.length.min(CHUNK), ..run };
+                        // SAFETY: each view borrows every offset that its layout reaches.
+                        equal = fold_loop(first, chunk, true, |all, [i, j]| {
+                            all & unsafe { *mine.add(i) == *theirs.add(j) }
+                        });
+                        first = moved(first, run.strides, CHUNK as isize);
+                        run.length -= chunk.length;
+                    }
+                    equal
+                },
+            )
     }
 }

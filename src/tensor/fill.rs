@@ -199,7 +199,8 @@ impl<T: Scalar> ViewMut<'_, T> {
         let (base, layout) = (self.base, &self.layout);
         let narrow = u32::try_from(layout.size()).is_ok();
         vectorized(
-            layout.size(),
+            // A random value is some twenty operations.
+            layout.size().saturating_mul(20),
             #[inline(always)]
             move || {
                 // SAFETY: each run is part of the view.
@@ -273,7 +274,7 @@ unsafe fn linear_row<T: Scalar>(start: *mut T, row: Loop<1>, at: &[usize], v: &[
 /// # Safety
 /// The run's offsets from `base` may be written.
 #[inline(always)]
-unsafe fn positional_run<T>(
+unsafe fn positional_run<T: Scalar>(
     base: *mut T,
     first: [usize; 2],
     run: Loop<2>,
@@ -281,10 +282,15 @@ unsafe fn positional_run<T>(
     value: &impl Fn(u64) -> T,
 ) {
     if narrow && run.length < SHORT {
-        fold_short(run.length, first, |[offset, position], _| {
-            // SAFETY: the caller's promise.
-            unsafe { base.add(offset).write(value((position as u32).into())) };
-            moved([offset, position], run.strides, 1)
+        // One vector of values, of which a few are dropped, is quicker than each alone.
+        let (mut values, step) = ([T::zero(); SHORT], run.strides[1] as u32);
+        for (i, slot) in (0..).zip(&mut values) {
+            *slot = value((first[1] as u32).wrapping_add(step.wrapping_mul(i)).into());
+        }
+        let start = base.wrapping_add(first[0]);
+        // SAFETY: the caller's promise.
+        fold_short(run.length, (), |(), i| unsafe {
+            start.offset(i as isize * run.strides[0]).write(values[i])
         });
     } else if narrow && run.strides[0] == 1 {
         let (mut position, step) = (first[1] as u32, run.strides[1] as u32);

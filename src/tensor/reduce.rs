@@ -1,15 +1,17 @@
 //! Norms and reductions.
 
+use core::marker::PhantomData;
 use core::slice;
 
 use num_traits::Float;
 
 use super::View;
 use super::simd::vectorized;
+use super::walk::LARGE;
 use crate::element::Scalar;
 use crate::error::Error;
 use crate::layout::strided_detail::{fold_loop, fold_runs};
-use crate::layout::{Loop, LoopOrder};
+use crate::layout::{Loop, LoopOrder, LoopPlan};
 use crate::static_for;
 
 /// Independent partial results, so that a reduction vectorises.
@@ -90,51 +92,78 @@ impl<T: Scalar> View<'_, T> {
 
     #[inline(always)]
     fn reduce<A: Copy>(&self, zero: A, map: impl Fn(T) -> A, combine: impl Fn(A, A) -> A) -> A {
-        let reduction = Reduction { zero, map, combine };
-        if let Some(elements) = self.as_dense_slice() {
-            return vectorized(
-                elements.len(),
-                #[inline(always)]
-                move || reduction.of_slice(elements),
-            );
+        let reduction = Reduction { element: PhantomData, zero, map, combine };
+        match self.as_dense_slice() {
+            _ if self.size() >= LARGE => reduction.of_large(self),
+            Some(elements) => reduction.of_slice(elements),
+            None if self.size() <= 2 * LANES => {
+                self.fold(zero, move |all, x| (reduction.combine)(all, (reduction.map)(*x)))
+            }
+            None => reduction.of_small(self),
         }
-        let base = self.base;
-        fold_runs(
-            [&self.layout],
-            LoopOrder::Memory,
-            zero,
-            #[inline(always)]
-            move |all, first, run| {
-                // SAFETY: the run is part of the view.
-                (reduction.combine)(all, unsafe { reduction.of_run(base, first, run) })
-            },
-        )
     }
 }
 
-struct Reduction<A, Map, Combine> {
+struct Reduction<T, A, Map, Combine> {
+    element: PhantomData<T>,
     zero: A,
     map: Map,
     combine: Combine,
 }
 
-impl<A: Copy, Map, Combine: Fn(A, A) -> A> Reduction<A, Map, Combine> {
+impl<T: Copy, A: Copy, Map: Fn(T) -> A, Combine: Fn(A, A) -> A> Reduction<T, A, Map, Combine> {
+    /// Each run has its own partial result, so that one need not wait for another.
+    #[inline(never)]
+    fn of_small(self, view: &View<T>) -> A {
+        let base = view.base;
+        fold_runs(
+            [&view.layout],
+            LoopOrder::Memory,
+            self.zero,
+            #[inline(always)]
+            move |all, first, run| {
+                // SAFETY: the run is part of the view.
+                let part = unsafe {
+                    if run.is_contiguous() && run.length >= LANES {
+                        self.of_slice(slice::from_raw_parts(base.add(first[0]), run.length))
+                    } else {
+                        self.of_run(base, first, run)
+                    }
+                };
+                (self.combine)(all, part)
+            },
+        )
+    }
+
+    /// The lanes last from one run to the next.
+    #[inline(never)]
+    fn of_large(self, view: &View<T>) -> A {
+        let plan = LoopPlan::of_same_lengths([&view.layout], LoopOrder::Memory);
+        let (base, run) = (view.base, plan.inner());
+        let in_lanes = if run.is_contiguous() { run.length - run.length % LANES } else { 0 };
+        let tail = Loop { length: run.length - in_lanes, ..run };
+        vectorized(
+            LARGE,
+            #[inline(always)]
+            || {
+                let (mut lanes, mut rest) = ([self.zero; LANES], self.zero);
+                // SAFETY: each run is part of the view.
+                plan.for_each_run(
+                    #[inline(always)]
+                    |[first]| unsafe {
+                        self.add_to(&mut lanes, slice::from_raw_parts(base.add(first), in_lanes));
+                        rest = (self.combine)(rest, self.of_run(base, [first + in_lanes], tail));
+                    },
+                );
+                (self.combine)(self.of_lanes(lanes), rest)
+            },
+        )
+    }
+
     /// # Safety
     /// The run's offsets from `base` may be read.
     #[inline(always)]
-    unsafe fn of_run<T: Copy>(&self, base: *const T, first: [usize; 1], run: Loop<1>) -> A
-    where
-        Map: Fn(T) -> A,
-    {
-        if run.is_contiguous() && run.length >= LANES {
-            // SAFETY: the caller's promise.
-            let elements = unsafe { slice::from_raw_parts(base.add(first[0]), run.length) };
-            return vectorized(
-                run.length,
-                #[inline(always)]
-                move || self.of_slice(elements),
-            );
-        }
+    unsafe fn of_run(&self, base: *const T, first: [usize; 1], run: Loop<1>) -> A {
         fold_loop(first, run, self.zero, |all, [i]| {
             // SAFETY: the caller's promise.
             (self.combine)(all, (self.map)(unsafe { *base.add(i) }))
@@ -142,22 +171,31 @@ impl<A: Copy, Map, Combine: Fn(A, A) -> A> Reduction<A, Map, Combine> {
     }
 
     #[inline(always)]
-    fn of_slice<T: Copy>(&self, elements: &[T]) -> A
-    where
-        Map: Fn(T) -> A,
-    {
-        let (chunks, rest) = elements.as_chunks::<LANES>();
+    fn of_slice(&self, elements: &[T]) -> A {
         let mut lanes = [self.zero; LANES];
+        let rest = self.add_to(&mut lanes, elements);
+        rest.iter().fold(self.of_lanes(lanes), |all, x| (self.combine)(all, (self.map)(*x)))
+    }
+
+    /// Returns the elements that did not fill the lanes.
+    #[inline(always)]
+    fn add_to<'a>(&self, lanes: &mut [A; LANES], elements: &'a [T]) -> &'a [T] {
+        let (chunks, rest) = elements.as_chunks::<LANES>();
         for chunk in chunks {
-            for i in 0..LANES {
-                lanes[i] = (self.combine)(lanes[i], (self.map)(chunk[i]));
+            for (lane, element) in lanes.iter_mut().zip(chunk) {
+                *lane = (self.combine)(*lane, (self.map)(*element));
             }
         }
+        rest
+    }
+
+    #[inline(always)]
+    fn of_lanes(&self, mut lanes: [A; LANES]) -> A {
         static_for!(#[up_to(8)] STEP in 1..LANES.ilog2() + 1 => {
             for i in 0..LANES >> STEP {
                 lanes[i] = (self.combine)(lanes[i], lanes[i + (LANES >> STEP)]);
             }
         });
-        rest.iter().fold(lanes[0], |all, element| (self.combine)(all, (self.map)(*element)))
+        lanes[0]
     }
 }

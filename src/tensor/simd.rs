@@ -1,11 +1,11 @@
 //! Compiles a loop for several instruction sets and chooses among them at run time.
 
-/// Runs `body`, a loop over `size` elements, with the widest vectors that this processor has. The
+/// Runs `body`, a loop of about `steps` simple steps, with the widest vectors that this processor has. The
 /// closure, and all that it calls, must be inlined.
 #[inline(always)]
-pub(super) fn vectorized<R>(size: usize, body: impl FnOnce() -> R) -> R {
+pub(super) fn vectorized<R>(steps: usize, body: impl FnOnce() -> R) -> R {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
-    if size >= 64 {
+    if steps >= 64 {
         use fearless_simd::{Level, Simd};
         // Each level is another copy of the loop, so the older ones share the baseline's.
         match Level::new() {
@@ -14,6 +14,6 @@ pub(super) fn vectorized<R>(size: usize, body: impl FnOnce() -> R) -> R {
             _ => {}
         }
     }
-    let _ = size;
+    let _ = steps;
     body()
 }

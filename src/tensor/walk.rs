@@ -4,17 +4,18 @@ use core::iter::FusedIterator;
 use core::marker::PhantomData;
 use core::slice;
 
+use super::simd::vectorized;
 use super::{View, ViewMut};
 use crate::error::Error;
 use crate::layout::strided_detail::{
-    Cursor, SHORT, check_same_lengths, fold_loop, fold_runs, for_each_offset, for_each_row,
-    run_loop,
+    Cursor, SHORT, check_same_lengths, fold_loop, fold_runs, fold_short, for_each_offset,
+    for_each_row, run_loop,
 };
-use crate::layout::{LoopOrder, Strided};
+use crate::layout::{Loop, LoopOrder, LoopPlan, Strided};
 
 /// The quickest order that still lets the last coordinate win where `written` overlaps itself.
 #[inline]
-pub(super) fn write_order(written: &Strided) -> LoopOrder {
+fn write_order(written: &Strided) -> LoopOrder {
     if written.may_overlap() { LoopOrder::Logical } else { LoopOrder::Memory }
 }
 
@@ -51,6 +52,29 @@ impl<'a, T> View<'a, T> {
     /// Combines the elements in row-major order.
     #[inline]
     pub fn fold<A>(&self, initial: A, mut f: impl FnMut(A, &'a T) -> A) -> A {
+        let layout = &self.layout;
+        // With the order fixed, small views leave nothing to plan.
+        match (layout.lengths(), layout.strides()) {
+            _ if layout.is_row_major() => {
+                self.as_dense_slice().unwrap_or_default().iter().fold(initial, f)
+            }
+            (&[rows, columns @ ..SHORT], &[pitch, stride]) => {
+                let (mut all, mut row) = (initial, self.base.wrapping_add(layout.offset()));
+                for _ in 0..rows {
+                    // SAFETY: the view borrows every offset that its layout reaches.
+                    all = fold_short(columns, all, |all, i| {
+                        f(all, unsafe { &*row.offset(i as isize * stride) })
+                    });
+                    row = row.wrapping_offset(pitch);
+                }
+                all
+            }
+            _ => self.fold_planned(initial, f),
+        }
+    }
+
+    #[inline(never)]
+    fn fold_planned<A>(&self, initial: A, mut f: impl FnMut(A, &'a T) -> A) -> A {
         let base = self.base;
         fold_runs(
             [&self.layout],
@@ -86,19 +110,18 @@ impl<T> ViewMut<'_, T> {
     /// Calls `f` on each element, in whatever order is quickest.
     #[inline]
     pub fn for_each(&mut self, mut f: impl FnMut(&mut T)) {
-        if let Some(elements) = self.as_dense_slice() {
+        if let (true, Some(elements)) = (self.size() < LARGE, self.as_dense_slice()) {
             return each(elements, &mut f);
         }
         let base = self.base;
-        fold_runs(
+        for_each_run(
             [&self.layout],
             write_order(&self.layout),
-            (),
             #[inline(always)]
-            move |(), first, run| {
+            move |first, run| {
                 // SAFETY: the view borrows the run, and the references end with the call.
                 unsafe {
-                    if run.is_contiguous() && run.length >= SHORT {
+                    if run.length >= SHORT && run.is_contiguous() {
                         each(slice::from_raw_parts_mut(base.add(first[0]), run.length), &mut f);
                     } else {
                         run_loop(first, run, &mut |[i]| f(&mut *base.add(i)));
@@ -133,15 +156,14 @@ impl<T> ViewMut<'_, T> {
     pub fn zip<U>(&mut self, other: &View<U>, mut f: impl FnMut(&mut T, &U)) -> Result<(), Error> {
         check_same_lengths(self.lengths(), other.lengths())?;
         let (mine, theirs) = (self.base, other.base);
-        fold_runs(
+        for_each_run(
             [&self.layout, &other.layout],
             write_order(&self.layout),
-            (),
             #[inline(always)]
-            move |(), first, run| {
+            move |first, run| {
                 // SAFETY: each view borrows its run, and the references end with the call.
                 unsafe {
-                    if run.is_contiguous() && run.length >= SHORT {
+                    if run.length >= SHORT && run.is_contiguous() {
                         let mine = slice::from_raw_parts_mut(mine.add(first[0]), run.length);
                         each_pair(
                             mine,
@@ -156,6 +178,50 @@ impl<T> ViewMut<'_, T> {
         );
         Ok(())
     }
+}
+
+/// From this many elements, wider vectors pay for a full plan and for choosing them.
+pub(super) const LARGE: usize = 1024;
+
+/// Calls `run` on each pass of the innermost loop, which is not empty. The operands have the same
+/// lengths.
+#[inline(always)]
+fn for_each_run<const N: usize>(
+    operands: [&Strided; N],
+    order: LoopOrder,
+    mut run: impl FnMut([usize; N], Loop<N>),
+) {
+    match operands[0].size() {
+        0 => {}
+        1..LARGE => fold_runs(
+            operands,
+            order,
+            (),
+            #[inline(always)]
+            move |(), first, inner| run(first, inner),
+        ),
+        _ => for_each_large_run(operands, order, run),
+    }
+}
+
+#[inline(never)]
+fn for_each_large_run<const N: usize>(
+    operands: [&Strided; N],
+    order: LoopOrder,
+    mut run: impl FnMut([usize; N], Loop<N>),
+) {
+    let plan = LoopPlan::of_same_lengths(operands, order);
+    let inner = plan.inner();
+    vectorized(
+        LARGE,
+        #[inline(always)]
+        move || {
+            plan.for_each_run(
+                #[inline(always)]
+                |first| run(first, inner),
+            )
+        },
+    );
 }
 
 // As arguments, slices tell the compiler that nothing which `f` reads lies in them. Without that, a

@@ -36,6 +36,14 @@ fn differences_come_in_row_major_order_whatever_the_layout() {
 }
 
 #[test]
+fn equality_reaches_the_last_element() {
+    let (a, mut b) = ([0; 2500], [0; 2500]);
+    assert!(line(&a) == line(&b).reverse(0).unwrap());
+    b[2499] = 1;
+    assert!(line(&a) != line(&b) && line(&a) != line(&b).reverse(0).unwrap());
+}
+
+#[test]
 fn nans_and_infinities_never_pass_by_accident() {
     const INF: f32 = f32::INFINITY;
     let close = |a: f32, b: f32| line(&[a]).check_close(&line(&[b]), 0.1, 0.01).is_ok();

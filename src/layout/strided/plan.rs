@@ -137,24 +137,36 @@ impl<const N: usize> LoopPlan<N> {
     /// [`new`](Self::new), once the lengths are known to be the same.
     #[inline(always)]
     pub(crate) const fn of_same_lengths(operands: [&Strided; N], order: LoopOrder) -> Self {
-        let mut plan = Self::starting_at(offsets_of(operands));
+        let mut plan = Self::unset();
+        plan.set(operands, order);
+        plan
+    }
+
+    /// A place to [`set`](Self::set): for a small copy, moving a plan is a cost.
+    #[inline(always)]
+    pub(crate) const fn unset() -> Self {
+        Self { loops: [const { MaybeUninit::uninit() }; MAX_RANK + 1], depth: 0, offsets: [0; N] }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn set(&mut self, operands: [&Strided; N], order: LoopOrder) {
+        (self.depth, self.offsets) = (0, offsets_of(operands));
         let (lead, mut axis) = (operands[0], 0);
         while axis < lead.rank() && !lead.is_empty() {
-            plan.add(
+            self.add(
                 Loop::along(operands, axis),
                 order.sorts(lead),
                 matches!(order, LoopOrder::Memory),
             );
             axis += 1;
         }
-        plan.finish(lead.size(), !matches!(order, LoopOrder::Axes));
-        plan
+        self.finish(lead.size(), !matches!(order, LoopOrder::Axes));
     }
 
     /// Plans `loops` of nonzero lengths again, in [`LoopOrder::Memory`].
     #[cfg(feature = "std")]
     pub(crate) fn of_loops(loops: impl Iterator<Item = Loop<N>>, offsets: [usize; N]) -> Self {
-        let mut plan = Self::starting_at(offsets);
+        let mut plan = Self { offsets, ..Self::unset() };
         loops.for_each(|level| plan.add(level, true, true));
         plan.finish(1, true);
         plan
@@ -168,14 +180,15 @@ impl<const N: usize> LoopPlan<N> {
         order: LoopOrder,
     ) -> Option<([usize; N], [Loop<N>; 2])> {
         let lead = operands[0];
-        let one_run = Loop { length: lead.size(), ..Loop::ONCE };
-        if N == 1 && order == LoopOrder::Memory && lead.is_dense() {
-            return Some(([lead.span().start; N], [Loop::ONCE, one_run]));
-        }
-        if order != LoopOrder::Axes && operands.iter().all(|operand| operand.is_row_major()) {
+        let [rows, columns] = [Loop::along(operands, 0), Loop::along(operands, 1)];
+        let alike = |level: Loop<N>| level.strides.iter().all(|stride| *stride == level.strides[0]);
+        let same_strides = N == 1 || lead.rank() == 2 && alike(rows) && alike(columns);
+        if order == LoopOrder::Memory && lead.is_dense() && same_strides
+            || order != LoopOrder::Axes && operands.iter().all(|operand| operand.is_row_major())
+        {
+            let one_run = Loop { length: lead.size(), ..Loop::ONCE };
             return Some((operands.map(|operand| operand.span().start), [Loop::ONCE, one_run]));
         }
-        let [rows, columns] = [Loop::along(operands, 0), Loop::along(operands, 1)];
         if lead.rank() != 2
             || rows.length.min(columns.length) < 2
             || order == LoopOrder::Memory && rows.strides[0].min(columns.strides[0]) < 0
@@ -183,19 +196,8 @@ impl<const N: usize> LoopPlan<N> {
             return None;
         }
         let swap = order.sorts(lead) && rows.is_faster_than(&columns);
-        let (outer, inner) = if swap { (columns, rows) } else { (rows, columns) };
-        let merge = N > 1 && order != LoopOrder::Axes && outer.continues(&inner);
-        let loops = if merge {
-            [Loop::ONCE, Loop { length: lead.size(), ..inner }]
-        } else {
-            [outer, inner]
-        };
+        let loops = if swap { [columns, rows] } else { [rows, columns] };
         Some((offsets_of(operands), loops))
-    }
-
-    #[inline(always)]
-    const fn starting_at(offsets: [usize; N]) -> Self {
-        Self { loops: [MaybeUninit::uninit(); MAX_RANK + 1], depth: 0, offsets }
     }
 
     #[inline(always)]

@@ -96,7 +96,8 @@ fn fold_planned_runs<const N: usize, A>(
     mut all: A,
     mut run: impl FnMut(A, [usize; N], Loop<N>) -> A,
 ) -> A {
-    let plan = LoopPlan::of_same_lengths(operands, order);
+    let mut plan = LoopPlan::unset();
+    plan.set(operands, order);
     let (outer, inner, mut first) = (plan.outer(), plan.inner(), plan.offsets());
     let mut counters = [0; MAX_RANK];
     loop {
@@ -136,7 +137,7 @@ pub(crate) fn run_loop<const N: usize>(
 /// Below this length, a loop ends before a vector loop has started.
 pub(crate) const SHORT: usize = 8;
 
-/// Folds over `0..length`, where that is below [`SHORT`]. The constant bound gets it unrolled.
+/// Folds over `0..length`, where that is below [`SHORT`]. Knowing that, the compiler leaves it plain.
 #[inline(always)]
 pub(crate) fn fold_short<A>(length: usize, mut all: A, mut body: impl FnMut(A, usize) -> A) -> A {
     for i in 0..SHORT - 1 {

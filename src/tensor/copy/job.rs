@@ -88,7 +88,8 @@ impl Job {
             return;
         }
         self.stream = bytes >= Self::STREAM_BYTES;
-        let plan = LoopPlan::of_same_lengths([dst, src], LoopOrder::Memory);
+        let mut plan = LoopPlan::unset();
+        plan.set([dst, src], LoopOrder::Memory);
         // SAFETY: the caller's promise.
         unsafe {
             #[cfg(feature = "rayon")]

@@ -4,7 +4,8 @@ use super::job::Ends;
 use super::rows;
 use crate::element::{Plain, Scalar};
 use crate::layout::Loop;
-use crate::layout::strided_detail::{SHORT, fold_short, moved, walk};
+use crate::layout::strided_detail::{SHORT, moved, walk};
+use crate::static_for;
 use crate::tensor::simd::vectorized;
 
 /// Runs nested loops from the given offsets.
@@ -107,7 +108,7 @@ unsafe fn row<S: Copy, D>(
     }
 }
 
-/// Makes constants of the strides that vectorise, and of the bound of a short row.
+/// Makes constants of the strides that vectorise, and unrolls a short row.
 #[inline(always)]
 unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S) -> D + Copy) {
     let (dst, src, Loop { length, strides, .. }) =
@@ -115,10 +116,13 @@ unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S)
     // SAFETY: the caller's promise.
     unsafe {
         match strides {
-            _ if length < SHORT => rows.for_each(|first| {
-                fold_short(length, first, |[to, from], _| {
+            _ if length <= SHORT => rows.for_each(|first| {
+                static_for!(#[up_to(8)] I in 1..SHORT + 1 => {
+                    let [to, from] = moved(first, strides, I as isize - 1);
                     dst.add(to).write(convert(*src.add(from)));
-                    moved([to, from], strides, 1)
+                    if length == I {
+                        return;
+                    }
                 });
             }),
             [1, 0] => rows.for_each(|[to, from]| {

@@ -2,10 +2,12 @@
 
 use fearless_simd::Level;
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, LINE};
+use super::job::{Conversion, Ends};
+use super::mover::Mover;
 use super::shuffle::Shuffle;
-use super::transpose::{Starts, Transpose};
-use crate::layout::{Loop, LoopPlan};
+use super::transpose::{Starts, Transpose, in_bytes};
+use crate::layout::{Loop, LoopPlan, Swizzle};
 
 /// Above this many loads for each cache line, a transpose beats a shuffle.
 const FEW_LOADS: usize = 2;
@@ -15,18 +17,26 @@ const LONG_ROW: usize = 512;
 pub(super) enum Permutation {
     Shuffle(Shuffle),
     Transpose(ListedTranspose),
+    /// One element, of this many bytes, at a time.
+    Plain(Mover, Vec<Loop<2>>, usize),
 }
 
 impl Permutation {
-    /// `loops` walk the tile in bytes, and rise in the destination.
-    pub fn new(level: Level, loops: &[Loop<2>], size: usize) -> Self {
+    /// `plan` walks the tile in the destination's order.
+    pub fn new(level: Level, plan: &LoopPlan<2>, conversion: &Conversion) -> Self {
+        let size = conversion.sizes[0];
+        let loops: Vec<_> = plan.loops().iter().map(|level| in_bytes(level, size)).collect();
         let bytes = Loop { length: size, ..Loop::ONCE };
-        let plan = LoopPlan::of_loops(loops.iter().copied().chain([bytes]), [0; 2]);
-        let mut shuffle = Shuffle::new(level, plan.loops());
-        if shuffle.loads() > FEW_LOADS {
+        let bytewise = LoopPlan::of_loops(loops.iter().copied().chain([bytes]), [0; 2]);
+        let mut shuffle = Shuffle::new(level, bytewise.loops());
+        if shuffle.loads_for(LINE) > FEW_LOADS {
             let listed = ListedTranspose::new(loops, size);
-            if listed.borrow().fits(16) {
+            if listed.borrow().fits() {
                 return Self::Transpose(listed);
+            }
+            // A window costs about as much as two plain moves.
+            if 2 * shuffle.loads_for(LINE * size) >= LINE && size.is_power_of_two() {
+                return Self::Plain(conversion.keep, plan.loops().to_vec(), size);
             }
         }
         shuffle.list_vectors();
@@ -50,6 +60,19 @@ impl Permutation {
                     let [to, from] = listed.first;
                     listed.borrow().run(level, dst.offset(to), src.offset(from), ahead);
                 }
+                Self::Plain(keep, loops, size) => {
+                    // Offsets are not negative, so they count from the lowest element.
+                    let backwards =
+                        loops.iter().map(|l| l.strides[1].min(0).unsigned_abs() * (l.length - 1));
+                    let first: usize = backwards.sum();
+                    let ends = Ends {
+                        dst,
+                        src: src.sub(first * size),
+                        swizzles: [Swizzle::NONE; 2],
+                        stream: None,
+                    };
+                    keep(&ends, [0, first], loops);
+                }
             }
         }
     }
@@ -65,9 +88,13 @@ pub(super) struct ListedTranspose {
 
 impl ListedTranspose {
     /// Lengthens the shorter side's row by the loop that continues it, until none is left.
-    fn new(loops: &[Loop<2>], size: usize) -> Self {
-        let mut this =
-            Self { size, first: [0; 2], starts: [vec![0], vec![0]], batches: loops.to_vec() };
+    fn new(mut loops: Vec<Loop<2>>, mut size: usize) -> Self {
+        // A short row that both sides share moves as one wider element.
+        let shared = |row: &mut Loop<2>| row.strides == [size as isize; 2];
+        if let Some(row) = loops.pop_if(shared) {
+            size *= row.length;
+        }
+        let mut this = Self { size, first: [0; 2], starts: [vec![0], vec![0]], batches: loops };
         loop {
             // One side has a row for each element in a row of the other.
             let growing = (0..2).filter_map(|side| {

@@ -2,8 +2,10 @@
 
 use core::ptr::copy_nonoverlapping;
 
+use super::ahead::LINE;
 use super::job::Ends;
 use super::mover::Rows;
+use crate::tensor::simd::vectorized;
 
 /// Copies contiguous rows of elements of `size` bytes. If the ends stream, the thread must call
 /// [`finish_streaming`] before anything else touches what it wrote.
@@ -11,13 +13,14 @@ use super::mover::Rows;
 /// # Safety
 /// As for a [`Mover`](super::mover::Mover), without a swizzle.
 pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
-    let (dst, src, bytes) = (ends.dst, ends.src, rows.inner.length * size);
+    let (dst, src, rows, bytes) = (ends.dst, ends.src, *rows, rows.inner.length * size);
     macro_rules! each_row {
         ($copy:expr) => {
             // SAFETY: the caller's promise.
-            rows.for_each(|[to, from]| unsafe {
-                $copy(src.add(from * size), dst.add(to * size), bytes)
-            })
+            rows.for_each(
+                #[inline(always)]
+                move |[to, from]| unsafe { $copy(src.add(from * size), dst.add(to * size), bytes) },
+            )
         };
     }
     match bytes {
@@ -31,14 +34,14 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
         65..=128 => each_row!(in_pieces::<64>),
         #[cfg(target_arch = "x86_64")]
         256.. if let Some(ahead) = ends.stream => {
-            each_row!(|src, dst, bytes| streamed(
-                src,
-                dst,
-                bytes,
-                rows.outer.strides[0].wrapping_mul(size as isize),
-                ahead
-            ))
+            let pitch = rows.outer.strides[0].wrapping_mul(size as isize);
+            each_row!(|src, dst, bytes| streamed(src, dst, bytes, pitch, ahead));
         }
+        129..=2048 => vectorized(
+            bytes,
+            #[inline(always)]
+            move || each_row!(in_lines),
+        ),
         _ => each_row!(copy_nonoverlapping),
     }
 }
@@ -53,6 +56,21 @@ unsafe fn in_pieces<const PIECE: usize>(src: *const u8, dst: *mut u8, bytes: usi
     }
 }
 
+/// Copies more than a line, in lines that are aligned but for the first and the last. For rows this
+/// short, that beats a call of `memcpy`.
+#[inline(always)]
+unsafe fn in_lines(src: *const u8, dst: *mut u8, bytes: usize) {
+    let (mut at, last) = (0, bytes - LINE);
+    // SAFETY: every line lies in the row.
+    unsafe {
+        while at < last {
+            copy_nonoverlapping(src.add(at), dst.add(at), LINE);
+            at += LINE - dst.add(at).addr() % LINE;
+        }
+        copy_nonoverlapping(src.add(last), dst.add(last), LINE);
+    }
+}
+
 /// Writes whole lines past the caches, which saves reading them first.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
@@ -63,7 +81,7 @@ unsafe fn streamed(
     pitch: isize,
     ahead: &super::ahead::Ahead,
 ) {
-    use super::ahead::{LINE, prefetch};
+    use super::ahead::prefetch;
     const BURST: usize = 8 * LINE;
     use core::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
     // A row's partial lines are read before they are written, which would hold up all later stores.

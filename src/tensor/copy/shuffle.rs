@@ -8,7 +8,7 @@ use core::slice;
 
 use fearless_simd::*;
 
-use super::ahead::{Ahead, LINE};
+use super::ahead::Ahead;
 use super::permutation::repeat;
 use super::transpose::{load, starts};
 use crate::layout::Loop;
@@ -101,9 +101,9 @@ impl Shuffle {
         Self { width, used, windows, indices, outer, cut, turns_in_vector, vectors }
     }
 
-    /// How many loads make one cache line.
-    pub fn loads(&self) -> usize {
-        self.windows.len() * LINE / self.width
+    /// How many loads make this many bytes.
+    pub fn loads_for(&self, bytes: usize) -> usize {
+        self.windows.len() * bytes / self.used
     }
 
     /// Whether masks keep it to the tile's own bytes.

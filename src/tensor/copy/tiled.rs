@@ -10,7 +10,6 @@ use super::ahead::{Ahead, LINE};
 use super::job::{Ends, Job};
 use super::permutation::{Permutation, repeat};
 use super::shuffle::WIDEST;
-use super::transpose::in_bytes;
 use crate::layout::strided_detail::moved;
 use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
@@ -123,12 +122,6 @@ impl<'a> Tile<'a> {
         LoopPlan::of_loops((0..self.loops.len()).map(level), [0; 2])
     }
 
-    fn permutation(&self, level: Level, [to, from]: &[Place; 2]) -> Permutation {
-        let loops: Vec<_> =
-            self.plan(to, from).loops().iter().map(|l| in_bytes(l, self.size)).collect();
-        Permutation::new(level, &loops, self.size)
-    }
-
     /// Where each run of the source starts, in bytes from the first element, and its bytes.
     fn source_runs(&self, size: usize) -> (Vec<isize>, usize) {
         let (mut starts, mut bytes) = (vec![0], size);
@@ -175,10 +168,12 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
     ];
     let mut places =
         [0, 1].map(|side| if direct[side] { tile.in_memory(side) } else { tile.in_scratch(side) });
-    let mut permutation = tile.permutation(level, &places);
+    let permute =
+        |[to, from]: &[Place; 2]| Permutation::new(level, &tile.plan(to, from), job.conversion);
+    let mut permutation = permute(&places);
     if !permutation.is_exact() && direct.contains(&true) {
         places = [0, 1].map(|side| tile.in_scratch(side));
-        permutation = tile.permutation(level, &places);
+        permutation = permute(&places);
     }
 
     let align = LINE.max(1 << size.trailing_zeros());

@@ -41,16 +41,21 @@ pub(super) struct Transpose<'a> {
 }
 
 impl Transpose<'_> {
-    /// Whether a block of vectors of `vector` bytes fits.
+    /// Whether the smallest block fits. One of 2x2 elements would be slower than a plain loop.
     #[inline]
-    pub fn fits(&self, vector: usize) -> bool {
+    pub fn fits(&self) -> bool {
+        self.fits_vectors(if self.size == 8 { 32 } else { 16 })
+    }
+
+    #[inline]
+    fn fits_vectors(&self, vector: usize) -> bool {
         matches!(self.size, 1 | 2 | 4 | 8)
             && self.dst_rows.count() * self.size >= vector
             && self.src_rows.count() * self.size >= vector.min(MOST_ROWS * self.size)
     }
 
     /// # Safety
-    /// It [`fits`](Self::fits) 16 bytes, the rows are valid, and the two sides do not overlap.
+    /// It [`fits`](Self::fits), the rows are valid, and the two sides do not overlap.
     pub unsafe fn run(&self, level: Level, dst: *mut u8, src: *const u8, ahead: &Ahead) {
         macro_rules! by_size {
             ($simd:ident: $($size:pat => $Vector:ident, $rows:literal x $lanes:literal;)*) => {
@@ -63,10 +68,10 @@ impl Transpose<'_> {
             };
         }
         #[cfg(target_arch = "x86_64")]
-        if let (Level::Avx512(simd), true) = (level, self.fits(64)) {
+        if let (Level::Avx512(simd), true) = (level, self.fits_vectors(64)) {
             return by_size!(simd: 1 => u8x64, 16 x 64; 2 => u16x32, 16 x 32; 4 => u32x16, 16 x 16; _ => u64x8, 8 x 8;);
         }
-        dispatch!(level, simd => by_size!(simd: 1 => u8x16, 16 x 16; 2 => u16x8, 8 x 8; 4 => u32x4, 4 x 4; _ => u64x2, 2 x 2;));
+        dispatch!(level, simd => by_size!(simd: 1 => u8x16, 16 x 16; 2 => u16x8, 8 x 8; 4 => u32x4, 4 x 4; _ => u64x4, 4 x 4;));
     }
 
     #[inline(always)]
@@ -203,7 +208,7 @@ pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>) -> bo
         src_rows: rows(inner, 1),
         batches: &[],
     };
-    if inner.strides[0] != 1 || !transpose.fits(16) {
+    if inner.strides[0] != 1 || !transpose.fits() {
         return false;
     }
     let [to, from] = plan.offsets();
