@@ -32,13 +32,14 @@ const fn xored() -> Result<Descriptor<2>, Error> {
 }
 
 const ACCUMULATOR: Layout = layout!(((4, 8, 4), (2, 2, 16)) : ((128, 1, 16), (64, 8, 512)));
+const ROWS: Layout = layout!((128, 64) : (64, 1));
+const SWIZZLE: Swizzle = expect(Swizzle::new(3, 3, 3));
 
 static_descriptor!(Im2col: Descriptor<2> = im2col(&tilewright::extents![8, 56, 56, 48]));
 static_descriptor!(Tiles: Descriptor<2> = tiles());
 static_descriptor!(Xored: Descriptor<2> = xored());
 static_descriptor!(Fragment: Descriptor<2> = Descriptor::from_layout(&ACCUMULATOR));
-static_descriptor!(Swizzled: Descriptor<2> =
-    Descriptor::from_swizzled(&layout!((128, 64) : (64, 1)).swizzled(expect(Swizzle::new(3, 3, 3)))));
+static_descriptor!(Swizzled: Descriptor<2> = Descriptor::from_swizzled(&ROWS.swizzled(SWIZZLE)));
 
 /// For each map, its two functions, which both refuse a coordinate outside the lengths.
 macro_rules! pairs {
@@ -62,7 +63,8 @@ macro_rules! pairs {
                 offset.map(i64::from)
             }
 
-            (stringify!($map), [generated as fn(_, _) -> _, by_hand], $map::DESCRIPTOR.lengths().data)
+            let functions = [generated as fn(_, _) -> _, by_hand];
+            (stringify!($map), functions, $map::DESCRIPTOR.lengths().data)
         }),*]
     };
 }
@@ -70,7 +72,8 @@ macro_rules! pairs {
 pub fn on_the_cpu() {
     let pairs = pairs! {
         Im2col: |m, k| {
-            let (h, w) = ((m / 56 % 56 + k / 48 / 3).wrapping_sub(1), (m % 56 + k / 48 % 3).wrapping_sub(1));
+            let h = (m / 56 % 56 + k / 48 / 3).wrapping_sub(1);
+            let w = (m % 56 + k / 48 % 3).wrapping_sub(1);
             (h < 56 && w < 56).then(|| ((m / 56 / 56 * 56 + h) * 56 + w) * 48 + k % 48)
         }
         Tiles: |tile, element| {
@@ -78,7 +81,9 @@ pub fn on_the_cpu() {
             (row < 1000 && column < 500).then(|| row * 500 + column)
         }
         Xored: |m, k| { Some(m * 64 + ((k / 8) ^ (m % 8)) * 8 + k % 8) }
-        Fragment: |t, v| { Some(t % 4 * 128 + t / 4 % 8 + t / 32 * 16 + v % 2 * 64 + v / 2 % 2 * 8 + v / 4 * 512) }
+        Fragment: |t, v| {
+            Some(t % 4 * 128 + t / 4 % 8 + t / 32 * 16 + v % 2 * 64 + v / 2 % 2 * 8 + v / 4 * 512)
+        }
         Swizzled: |row, column| { Some(row * 64 + (column ^ (row % 8 * 8))) }
     };
     println!("{:<16}x86-64 instructions: generated, by hand", "static map");

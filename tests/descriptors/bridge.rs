@@ -67,13 +67,17 @@ proptest! {
 
     #[test]
     fn a_layout_comes_back_with_its_modes_coalesced(layout in plain_layout()) {
-        let modes: Vec<_> = (0..layout.rank()).map(|k| layout.mode(k).unwrap().coalesce()).collect();
+        let modes: Vec<_> =
+            (0..layout.rank()).map(|k| layout.mode(k).unwrap().coalesce()).collect();
         let descriptor: Descriptor = Descriptor::from_layout(&layout)?;
         prop_assert_eq!(descriptor.to_layout()?, (Layout::tuple(&modes)?, 0));
     }
 
     #[test]
-    fn a_layout_is_found_exactly_where_one_exists(chain in valid_chain(400), at_launch in launch_bits()) {
+    fn a_layout_is_found_exactly_where_one_exists(
+        chain in valid_chain(400),
+        at_launch in launch_bits(),
+    ) {
         let descriptor = chain.build(at_launch)?;
         let found = descriptor.to_layout();
         prop_assert_eq!(found.is_ok(), has_layout(&descriptor) == Some(true), "{:?}", found);

@@ -17,19 +17,33 @@ proptest! {
         order in Just(vec![0, 1, 2]).prop_shuffle(),
     ) {
         let lengths = [0, 1, 2].map(|k| counts[k] * sizes[k]);
-        let (raster, snake) = (Curve::<3>::raster(&lengths, &order, &sizes)?, Curve::<3>::snake(&lengths, &order, &sizes)?);
+        let (raster, snake) = (
+            Curve::<3>::raster(&lengths, &order, &sizes)?,
+            Curve::<3>::snake(&lengths, &order, &sizes)?,
+        );
         prop_assert_eq!(snake.accesses(), counts.iter().product::<i64>());
         let radices: Vec<_> = order.iter().map(|&k| counts[k]).collect();
         for access in 0..raster.accesses() {
             let index = raster.index(access).data;
-            prop_assert_eq!(order.iter().map(|&k| index[k] / sizes[k]).collect::<Vec<_>>(), digits(access, &radices));
+            prop_assert_eq!(
+                order.iter().map(|&k| index[k] / sizes[k]).collect::<Vec<_>>(),
+                digits(access, &radices)
+            );
         }
-        let places = |curve: Curve<3>| (0..curve.accesses()).map(|access| curve.index(access)).collect::<HashSet<_>>();
+        let places = |curve: Curve<3>| {
+            (0..curve.accesses()).map(|access| curve.index(access)).collect::<HashSet<_>>()
+        };
         prop_assert_eq!(places(snake), places(raster));
         for access in 1..snake.accesses() {
             let step = snake.forward_step(access - 1);
-            prop_assert_eq!(step.iter().zip(sizes).map(|(by, size)| by.abs() / size).sum::<i64>(), 1);
-            prop_assert_eq!(snake.index(access) + snake.backward_step(access), snake.index(access - 1));
+            prop_assert_eq!(
+                step.iter().zip(sizes).map(|(by, size)| by.abs() / size).sum::<i64>(),
+                1
+            );
+            prop_assert_eq!(
+                snake.index(access) + snake.backward_step(access),
+                snake.index(access - 1)
+            );
         }
     }
 }

@@ -76,14 +76,26 @@ proptest! {
     #[test]
     fn coordinates_layouts_and_shuffles_follow_the_encoding(spread in spread(1..=3)) {
         let (distribution, transposed) = (spread.build()?, spread.transposed().build()?);
-        let (layout, shuffle) = (distribution.to_layout()?, distribution.shuffle_into(&transposed)?);
+        let (layout, shuffle) =
+            (distribution.to_layout()?, distribution.shuffle_into(&transposed)?);
         let backwards = |list: &[i64]| list.iter().rev().copied().collect::<Vec<_>>();
-        for pair in crate::model::some_coordinates(&[distribution.threads(), distribution.values()], 200) {
+        for pair in
+            crate::model::some_coordinates(&[distribution.threads(), distribution.values()], 200)
+        {
             let (thread, value) = (pair[0], pair[1]);
             let coordinate = spread.coordinate(thread, value);
-            prop_assert_eq!(distribution.at(thread, value)?.as_slice().to_vec(), coordinate.clone());
-            prop_assert_eq!(layout.offset_at(&pair), number(&backwards(&coordinate), &backwards(distribution.shape())));
-            prop_assert_eq!(transposed.at(thread, value)?, distribution.at(thread, shuffle.offset(value))?);
+            prop_assert_eq!(
+                distribution.at(thread, value)?.as_slice().to_vec(),
+                coordinate.clone()
+            );
+            prop_assert_eq!(
+                layout.offset_at(&pair),
+                number(&backwards(&coordinate), &backwards(distribution.shape()))
+            );
+            prop_assert_eq!(
+                transposed.at(thread, value)?,
+                distribution.at(thread, shuffle.offset(value))?
+            );
         }
     }
 }

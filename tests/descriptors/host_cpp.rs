@@ -38,7 +38,8 @@ impl HostProgram {
         let folder = tempfile::tempdir().unwrap();
         let (source, program) = (folder.path().join("cases.cpp"), folder.path().join("cases"));
         let text = format!(
-            "#define __host__\n#define __device__\n#define __forceinline__ inline\n#include <stdio.h>\n\
+            "#define __host__\n#define __device__\n#define __forceinline__ inline\n\
+             #include <stdio.h>\n\
              #include <tilewright/divisor.cuh>\n#include <tilewright/tile_window.cuh>\n\
              void put(long long number) {{ printf(\"%lld \", number); }}\n{}int main() {{\n{}}}\n",
             self.declarations, self.calls

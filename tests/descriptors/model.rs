@@ -382,10 +382,11 @@ pub fn valid_chain(size: i64) -> impl Strategy<Value = Chain> {
 
 /// No launch parameters, or a random choice of them.
 pub fn launch_bits() -> impl Strategy<Value = u64> {
-    prop_oneof![2 => Just(0), 1 => any::<u64>(), 1 => any::<[u64; 3]>().prop_map(|[a, b, c]| a & b & c)]
+    let few = any::<[u64; 3]>().prop_map(|[a, b, c]| a & b & c);
+    prop_oneof![2 => Just(0), 1 => any::<u64>(), 1 => few]
 }
 
-/// Every coordinate, row-major, if there are at most `count`; or else a spread that favours the ends.
+/// Every coordinate, row-major, if there are at most `count`; or else that many, most near an end.
 pub fn some_coordinates(lengths: &[i64], count: i64) -> Vec<Vec<i64>> {
     if let Some(size) = product(lengths).filter(|&size| size <= count) {
         return (0..size).map(|index| digits(index, lengths)).collect();

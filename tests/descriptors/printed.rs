@@ -28,7 +28,8 @@ fn add_case(program: &mut HostProgram, chain: &Chain, descriptor: &Descriptor, d
     let (shape, points) = (descriptor.shape(), some_coordinates(descriptor.shape(), 24));
     let (last, c) = (shape.len() - 1, arguments(0, shape.len()));
     let body = format!(
-        "put(d.length({last})); put(d.vector_width({last})); put(d.element_space_size()); put(d.contains({}));{}",
+        "put(d.length({last})); put(d.vector_width({last})); put(d.element_space_size());
+         put(d.contains({}));{}",
         commas(shape),
         for_points(&points, &format!("put(d.contains({c}) ? (long long)d.offset({c}) : -1);"))
     );
@@ -76,7 +77,8 @@ fn printed_distributions_and_adaptors_give_the_coordinates() {
         let points = some_coordinates(&[distribution.threads(), distribution.values()], 24);
         let declarations =
             distribution.to_cuda("S").unwrap() + &distribution.adaptor().to_cuda("A").unwrap();
-        let body = "for (int k = 0; k < S::rank; ++k) { put(S::coordinate(k, c[0], c[1])); put(A::bottom(k, c[0], c[1])); }";
+        let body = "for (int k = 0; k < S::rank; ++k) {
+            put(S::coordinate(k, c[0], c[1])); put(A::bottom(k, c[0], c[1])); }";
         let coordinates =
             points.iter().flat_map(|c| distribution.at(c[0], c[1]).unwrap().as_slice().to_vec());
         program.case(

@@ -15,23 +15,44 @@ proptest! {
     #[test]
     fn a_chain_is_right_or_breaks_a_rule(chain in any_chain(), at_launch in launch_bits()) {
         let (built, lengths) = (chain.build(at_launch), chain.lengths());
-        prop_assert_eq!(built.as_ref().ok().map(|built| built.shape().to_vec()), lengths.clone(), "{:?}", built.err());
+        prop_assert_eq!(
+            built.as_ref().ok().map(|built| built.shape().to_vec()),
+            lengths.clone(),
+            "{:?}",
+            built.err()
+        );
         if let (Ok(descriptor), Some(lengths)) = (built, lengths) {
             prop_assert_eq!(descriptor.element_space_size(), chain.element_space_size());
             for coordinate in some_coordinates(&lengths, 100) {
-                prop_assert_eq!(descriptor.at(&coordinate)?, chain.offset(&coordinate), "at {:?}", coordinate);
+                prop_assert_eq!(
+                    descriptor.at(&coordinate)?,
+                    chain.offset(&coordinate),
+                    "at {:?}",
+                    coordinate
+                );
             }
         }
     }
 
     #[test]
-    fn a_walk_is_where_its_steps_add_up_to(chain in valid_chain(i64::MAX), steps in vec(vec(-2..=3_i64, 16), 12)) {
+    fn a_walk_is_where_its_steps_add_up_to(
+        chain in valid_chain(i64::MAX),
+        steps in vec(vec(-2..=3_i64, 16), 12),
+    ) {
         let descriptor = chain.build(0)?;
         let mut index = vec![0; descriptor.rank()];
         let mut coordinate = descriptor.coordinate_at(&index)?;
         for step in steps {
             // Mostly one dimension at a time, and back towards the tensor once it is left.
-            let towards = |(&by, &at): (&i64, &i64)| if at < 0 { -at } else if by == 3 { -at / 2 } else { by / 2 };
+            let towards = |(&by, &at): (&i64, &i64)| {
+                if at < 0 {
+                    -at
+                } else if by == 3 {
+                    -at / 2
+                } else {
+                    by / 2
+                }
+            };
             let step: Vec<_> = step.iter().zip(&index).map(towards).collect();
             coordinate.move_by(&descriptor.step_by(&step)?)?;
             index.iter_mut().zip(step).for_each(|(index, by)| *index += by);
@@ -42,7 +63,10 @@ proptest! {
     }
 
     #[test]
-    fn a_visit_meets_every_coordinate_in_order(chain in valid_chain(2000), at_launch in launch_bits()) {
+    fn a_visit_meets_every_coordinate_in_order(
+        chain in valid_chain(2000),
+        at_launch in launch_bits(),
+    ) {
         let (descriptor, mut visited) = (chain.build(at_launch)?, Vec::new());
         descriptor.for_each(|offset| visited.push(offset));
         let all = some_coordinates(descriptor.shape(), 2000);
@@ -50,15 +74,20 @@ proptest! {
     }
 
     #[test]
-    fn the_first_runs_of_a_large_descriptor_are_right_at_their_ends(chain in valid_chain(i64::MAX)) {
+    fn the_first_runs_of_a_large_descriptor_are_right_at_their_ends(
+        chain in valid_chain(i64::MAX),
+    ) {
         let (descriptor, mut runs) = (chain.build(0)?, Vec::new());
         // Only unwinding leaves a visit early.
-        let is_whole = catch_unwind(AssertUnwindSafe(|| descriptor.for_each_run(|run| {
-            runs.push(run);
-            if runs.len() == 40 {
-                resume_unwind(Box::new(()));
-            }
-        }))).is_ok();
+        let is_whole = catch_unwind(AssertUnwindSafe(|| {
+            descriptor.for_each_run(|run| {
+                runs.push(run);
+                if runs.len() == 40 {
+                    resume_unwind(Box::new(()));
+                }
+            })
+        }))
+        .is_ok();
         let mut next = 0;
         for run in &runs {
             for k in [0, run.len as i64 - 1] {
@@ -71,7 +100,10 @@ proptest! {
     }
 
     #[test]
-    fn vectors_are_aligned_contiguous_and_all_padding_or_none(chain in valid_chain(i64::MAX), at_launch in launch_bits()) {
+    fn vectors_are_aligned_contiguous_and_all_padding_or_none(
+        chain in valid_chain(i64::MAX),
+        at_launch in launch_bits(),
+    ) {
         let descriptor = chain.build(at_launch)?;
         for (k, length) in descriptor.shape().iter().enumerate() {
             let width = descriptor.vector_width(k);
@@ -113,7 +145,8 @@ const fn im2col(lengths: [i64; 4]) -> Result<Descriptor<2>, Error> {
 
 static_descriptor!(Small: Descriptor<2> = im2col([2, 5, 7, 3]));
 static_descriptor!(Huge: Descriptor<2> = im2col([1025, 256, 256, 64]));
-static_descriptor!(Backwards: Descriptor<2> = Descriptor::from_layout(&tilewright::layout!((3, (2, 2)) : (-1, (3, -9)))));
+static_descriptor!(Backwards: Descriptor<2> =
+    Descriptor::from_layout(&tilewright::layout!((3, (2, 2)) : (-1, (3, -9)))));
 
 #[test]
 fn constants_types_and_run_time_values_agree() {

@@ -58,7 +58,8 @@ proptest! {
     #[test]
     fn views_read_and_write_where_the_descriptor_points(chain in small_chain()) {
         let descriptor = chain.build(0)?;
-        let (all, mut data) = (some_coordinates(descriptor.shape(), i64::MAX), offsets(&descriptor));
+        let (all, mut data) =
+            (some_coordinates(descriptor.shape(), i64::MAX), offsets(&descriptor));
         let expected: Vec<_> = all.iter().map(|u| chain.offset(u).unwrap_or(PADDING)).collect();
         let mut view = Described::new(&mut data[..], &descriptor)?;
         let mut visited = Vec::new();
@@ -66,20 +67,31 @@ proptest! {
         prop_assert_eq!((&visited, &view.to_vec(PADDING)?), (&expected, &expected));
         prop_assert_eq!(view.get(&all[all.len() / 2]).copied(), chain.offset(&all[all.len() / 2]));
 
-        let (packed, mut written): (Vec<_>, _) = ((5000..).take(all.len()).collect(), offsets(&descriptor));
+        let (packed, mut written): (Vec<_>, _) =
+            ((5000..).take(all.len()).collect(), offsets(&descriptor));
         view.scatter(&packed)?;
-        expected.iter().zip(packed).filter(|(at, _)| **at != PADDING).for_each(|(&at, value)| written[at as usize] = value);
+        expected
+            .iter()
+            .zip(packed)
+            .filter(|(at, _)| **at != PADDING)
+            .for_each(|(&at, value)| written[at as usize] = value);
         prop_assert_eq!(data, written);
     }
 
     #[test]
     fn windows_load_store_sweep_and_shuffle((chain, spread, origin) in window()) {
-        let (descriptor, distribution, transposed) = (chain.build(0)?, spread.build()?, spread.transposed().build()?);
+        let (descriptor, distribution, transposed) =
+            (chain.build(0)?, spread.build()?, spread.transposed().build()?);
         let mut data = offsets(&descriptor);
-        let mut window = TileWindow::new(Described::new(&mut data[..], &descriptor)?, &distribution, &origin)?;
-        let (mut tile, loaded) = (window.load(PADDING)?, expected_load(&chain, &distribution, &origin));
+        let mut window =
+            TileWindow::new(Described::new(&mut data[..], &descriptor)?, &distribution, &origin)?;
+        let (mut tile, loaded) =
+            (window.load(PADDING)?, expected_load(&chain, &distribution, &origin));
         prop_assert_eq!(&flat(&tile), &loaded);
-        prop_assert_eq!(flat(&tile.shuffle(&transposed)?), expected_load(&chain, &transposed, &origin));
+        prop_assert_eq!(
+            flat(&tile.shuffle(&transposed)?),
+            expected_load(&chain, &transposed, &origin)
+        );
 
         tile.sweep(|_, coordinate, value| {
             let u: Vec<_> = coordinate.iter().zip(&origin).map(|(a, b)| a + b).collect();
@@ -96,18 +108,33 @@ proptest! {
         [n, h, w, c] in [1..=2_i64, 1..=6, 1..=6, 1..=3],
         slides in vec((1..=3_i64, 1..=3_i64, 1..=2_i64, [0..=2_i64, 0..=2]), 2),
     ) {
-        let slides: Vec<_> = slides.into_iter().map(|(taps, stride, dilation, padding)| Slide { taps, stride, dilation, padding }).collect();
+        let slides: Vec<_> = slides
+            .into_iter()
+            .map(|(taps, stride, dilation, padding)| Slide { taps, stride, dilation, padding })
+            .collect();
         let images = Descriptor::<4>::packed(&[n, h, w, c])?;
-        let source = |s: Slide, place: i64, tap: i64| place * s.stride + tap * s.dilation - s.padding[0];
-        let places = |s: Slide, length: i64| (0..).take_while(|&p| source(s, p, s.taps - 1) < length + s.padding[1]).count() as i64;
-        let (rows, columns) = ([n, places(slides[0], h), places(slides[1], w)], [slides[0].taps, slides[1].taps, c]);
+        let source =
+            |s: Slide, place: i64, tap: i64| place * s.stride + tap * s.dilation - s.padding[0];
+        let places = |s: Slide, length: i64| {
+            (0..).take_while(|&p| source(s, p, s.taps - 1) < length + s.padding[1]).count() as i64
+        };
+        let (rows, columns) =
+            ([n, places(slides[0], h), places(slides[1], w)], [slides[0].taps, slides[1].taps, c]);
         let patches = images.im2col(&slides);
         prop_assert_eq!(patches.is_err(), rows.contains(&0));
         if let Ok(patches) = patches {
-            prop_assert_eq!(patches.lengths(), [rows, columns].map(|lengths| lengths.iter().product::<i64>()));
+            prop_assert_eq!(
+                patches.lengths(),
+                [rows, columns].map(|lengths| lengths.iter().product::<i64>())
+            );
             for u in some_coordinates(patches.shape(), 200) {
                 let (row, column) = (digits(u[0], &rows), digits(u[1], &columns));
-                let element = [row[0], source(slides[0], row[1], column[0]), source(slides[1], row[2], column[1]), column[2]];
+                let element = [
+                    row[0],
+                    source(slides[0], row[1], column[0]),
+                    source(slides[1], row[2], column[1]),
+                    column[2],
+                ];
                 prop_assert_eq!(patches.at(&u)?, images.at(&element)?);
             }
         }

@@ -135,6 +135,10 @@ pub trait SelectWords<const IS_WIDE: bool, const COUNT: usize> {
     type Words: WordArray;
 }
 
+/// The array that [`SelectWords`] selects.
+pub type WordsOf<const IS_WIDE: bool, const COUNT: usize> =
+    <() as SelectWords<IS_WIDE, COUNT>>::Words;
+
 mod sealed {
     pub trait Sealed {}
 }
@@ -203,8 +207,7 @@ macro_rules! launch_descriptor {
 
             impl $crate::codegen::index::LaunchDescriptor for $name {
                 const EXAMPLE: $crate::layout::descriptor::Descriptor = __EXAMPLE;
-                type Words =
-                    <() as $crate::codegen::index::__private::SelectWords<__IS_WIDE, __COUNT>>::Words;
+                type Words = $crate::codegen::index::__private::WordsOf<__IS_WIDE, __COUNT>;
             }
 
             $crate::__print_as!($name, __EXAMPLE);

@@ -74,10 +74,8 @@ impl Members {
         let arguments = joined(arguments, ", ");
         let (before, after) =
             if self.at_launch { ("", " const") } else { ("static constexpr ", "") };
-        _ = write!(
-            self.text,
-            "    {before}__host__ __device__ {returns} {name}({arguments}){after} {{\n{body}    }}\n"
-        );
+        let head = format!("{before}__host__ __device__ {returns} {name}({arguments}){after}");
+        self.line(format_args!("{head} {{\n{body}    }}"));
     }
 
     pub fn printer<'a>(&self, program: &'a Program, inputs: &'a [Expression]) -> Printer<'a> {

@@ -39,7 +39,7 @@ impl<const TOP: usize, const BOTTOM: usize> Adaptor<TOP, BOTTOM> {
         Ok(Self { map: tri!(identity.transform(stage, TOP)) })
     }
 
-    /// Puts a stage of transforms on top, as [`Descriptor::transform`](super::Descriptor::transform) does.
+    /// Puts a stage of transforms on top, as a [`Descriptor`](super::Descriptor) does.
     pub const fn transform<const M: usize>(
         &self,
         stage: &[Transform],
@@ -112,7 +112,9 @@ impl<const N: usize> Adaptor<1, N> {
         let is_order = IndexList::of_dimensions(order).check_permutation(grid.len());
         context!(is_order, "cannot make a cluster of ", grid.values());
         let mut ordered = [Extent::fixed(1); super::MAX_RANK];
-        each!(k in 0..order.len() => { ordered[k] = grid.get(order[k]) });
+        each!(for k in 0..order.len() {
+            ordered[k] = grid.get(order[k])
+        });
         Self::new(lengths, &[merge(ordered.split_at(order.len()).0).on(order, &[0])])
     }
 }

@@ -147,58 +147,61 @@ impl<'a, W: Lane> Walk<'a, W> {
         }
     }
 
-    /// Applies the guards to each run, and reads off where its valid part starts.
+    /// Splits each run into its padding and its valid part.
     #[inline(always)]
-    fn read(&mut self) {
+    fn clip(&mut self) {
         let (program, lanes) = (&self.map.program, self.starts.len());
-        let operand = |value: Value| self.slots[value.index()].operand(&self.pool);
-        let (offsets, starts) = (operand(program.outputs()[0]), &mut *self.starts);
-        let (is_signed, origin, stride) = (program.is_signed(), self.origin, self.plan.stride);
-        let widen = |offset: W| offset.widen(is_signed).wrapping_sub(origin);
-        if self.places.is_empty() {
-            return offsets.zip(starts, |offset, start| *start = widen(offset));
-        }
-        let (firsts, ends) = self.places.split_at_mut(lanes);
         let Plan { cut, tail, counts, .. } = self.plan;
         // Only a row's first and last runs can hang over its ends. They are known by their starts.
-        let input =
-            program.steps().iter().position(|&step| step == Step::Input(cut.dimension as u8));
-        let coordinates =
-            input.map_or(Operand::Same(W::of(0)), |i| self.slots[i].operand(&self.pool));
         let [head, last] = [0, counts[cut.dimension] - 1]
             .map(|index| W::of(self.plan.coordinate(cut.dimension, index)));
-        let either = |is_special: bool, special: i64, usual: i64| {
-            if is_special { W::of(special) } else { W::of(usual) }
+        let input =
+            program.steps().iter().position(|&step| step == Step::Input(cut.dimension as u8));
+        let coordinates = input.map_or(Operand::Same(head), |i| self.slots[i].operand(&self.pool));
+        let in_row = |at: W, unit: i64, tail: i64| {
+            let begin = if at == head { W::of(cut.phase * unit) } else { W::of(0) };
+            (begin, if at == last { W::of(tail) } else { W::of(cut.len * unit) })
         };
+
+        let (firsts, ends) = self.places.split_at_mut(lanes);
         let tail_places = (tail - 1) / cut.unit + 1;
         coordinates.zip(firsts.iter_mut().zip(&mut *ends), |at, (first, end)| {
-            (*first, *end) =
-                (either(at == head, cut.phase, 0), either(at == last, tail_places, cut.len));
+            (*first, *end) = in_row(at, 1, tail_places);
         });
         for (value, limit, slope) in guards(program, &self.lines) {
-            W::clip(operand(value), slope, W::of(limit), firsts, ends);
+            let values = self.slots[value.index()].operand(&self.pool);
+            W::clip(values, slope, W::of(limit), firsts, ends);
         }
 
-        let times = |a: W, b: i64| W::apply(Op::Mul, a, W::of(b));
         let between = |from: W, to: W| W::apply(Op::Sub, to, from).widen(false) as usize;
         let (befores, rest) = self.parts.split_at_mut(lanes);
         let (valids, afters) = rest.split_at_mut(lanes);
         let parts = befores.iter_mut().zip(valids.iter_mut().zip(afters));
-        coordinates.zip(
-            firsts.iter().zip(&*ends).zip(parts),
-            |at, ((&first, &end), (before, (valid, after)))| {
-                let (begin, stop) = (
-                    either(at == head, cut.phase * cut.unit, 0),
-                    either(at == last, tail, cut.len * cut.unit),
-                );
-                let (first, end) =
-                    (times(first, cut.unit).min(stop), times(end, cut.unit).min(stop));
-                (*before, *valid, *after) =
-                    (between(begin, first), between(first, end), between(end, stop));
-            },
-        );
-        offsets.zip(starts.iter_mut().zip(&*firsts), |offset, (start, &first)| {
-            *start = widen(W::apply(Op::Add, offset, times(first, stride.wrapping_mul(cut.unit))));
+        let runs = firsts.iter().zip(&*ends).zip(parts);
+        coordinates.zip(runs, |at, ((&first, &end), (before, (valid, after)))| {
+            let (begin, stop) = in_row(at, cut.unit, tail);
+            let in_coordinates = |place| W::apply(Op::Mul, place, W::of(cut.unit)).min(stop);
+            let (first, end) = (in_coordinates(first), in_coordinates(end));
+            (*before, *valid, *after) =
+                (between(begin, first), between(first, end), between(end, stop));
+        });
+    }
+
+    /// Reads off where the valid part of each run starts.
+    #[inline(always)]
+    fn read(&mut self) {
+        let (is_signed, origin) = (self.map.program.is_signed(), self.origin);
+        let widen = |offset: W| offset.widen(is_signed).wrapping_sub(origin);
+        let output = self.slots[self.map.program.outputs()[0].index()];
+        if self.places.is_empty() {
+            let offsets = output.operand(&self.pool);
+            return offsets.zip(&mut *self.starts, |offset, start| *start = widen(offset));
+        }
+        self.clip();
+        let per_place = W::of(self.plan.stride.wrapping_mul(self.plan.cut.unit));
+        let runs = self.starts.iter_mut().zip(&*self.places);
+        output.operand(&self.pool).zip(runs, |offset, (start, &first)| {
+            *start = widen(W::apply(Op::Add, offset, W::apply(Op::Mul, first, per_place)));
         });
     }
 

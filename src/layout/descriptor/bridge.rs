@@ -23,7 +23,7 @@ impl<const N: usize> Descriptor<N> {
     /// [`from_layout`](Self::from_layout), for a layout that ends in a swizzle.
     pub const fn from_swizzled(layout: &SwizzledLayout) -> Result<Self, Error> {
         let mut lengths = Extents { list: IndexList::zeros(layout.layout().rank()), at_launch: 0 };
-        each!(k in 0..lengths.values().len() => {
+        each!(for k in 0..lengths.values().len() {
             lengths.set(k, Extent::fixed(tri!(layout.layout().mode(k)).size()));
         });
         context!(lengths.list.check_lengths(N), "cannot make a descriptor of ", *layout);
@@ -44,7 +44,9 @@ impl<const N: usize> Descriptor<N> {
         let lengths = Extents { list: IndexList::of_dimensions(layout.lengths()), at_launch: 0 };
         context!(lengths.list.check_lengths(N), "cannot make a descriptor of ", *layout);
         let mut strides = Extents::EMPTY;
-        each!(k in 0..layout.rank() => { strides.set(k, Extent::fixed(layout.strides()[k] as i64)) });
+        each!(for k in 0..layout.rank() {
+            strides.set(k, Extent::fixed(layout.strides()[k] as i64))
+        });
         let mut builder = Builder::new();
         let inputs = inputs(&mut builder, &lengths);
         let offset = dot(&mut builder, &inputs, &strides);
@@ -79,7 +81,7 @@ const fn find_layout(map: &Map) -> Result<(Layout, i64), Error> {
     let start = tri!(offset_of(map, &origin));
     // A layout's mode is known from its own axis, and the rest is to check that the modes add up.
     let (mut modes, mut unproved) = ([Layout::UNIT; MAX_RANK], map.top.list);
-    each!(k in 0..rank => {
+    each!(for k in 0..rank {
         modes[k] = tri!(find_mode(map, k, &digits, start));
         if digits.irregular >> k & 1 == 0 {
             unproved.values[k] = 1;
@@ -88,14 +90,24 @@ const fn find_layout(map: &Map) -> Result<(Layout, i64), Error> {
     let layout = tri!(Layout::tuple(modes.split_at(rank).0));
     let count = tri!(product(unproved.as_slice()));
     // Backwards, because padding is most often at the far end.
-    each!(tried in 0..count => {
+    each!(for tried in 0..count {
         tri!(check_effort(tried));
         let (mut index, mut rest) = (origin, count - 1 - tried);
-        each!(k in 0..rank => { (index.values[k], rest) = (rest % unproved.values[k], rest / unproved.values[k]) });
+        each!(for k in 0..rank {
+            (index.values[k], rest) = (rest % unproved.values[k], rest / unproved.values[k])
+        });
         let (actual, expected) = (tri!(offset_of(map, &index)), layout.offset_at(index.as_slice()));
         ensure!(
-            actual - start == expected, Incompatible,
-            "its axes follow ", layout, " from ", start, ", but ", index.as_slice(), " has offset ", actual
+            actual - start == expected,
+            Incompatible,
+            "its axes follow ",
+            layout,
+            " from ",
+            start,
+            ", but ",
+            index.as_slice(),
+            " has offset ",
+            actual
         );
     });
     Ok((layout, start))
@@ -175,17 +187,21 @@ impl Digits {
         let mut digits = Self { cuts: [(0, 1); Program::MAX_STEPS], len: 0, irregular: 0 };
         // The weight of each step that is a run of one input's digits, and 0 for any other step.
         let mut units = [0_i64; Program::MAX_STEPS];
-        each!(i in 0..program.steps().len() => {
+        each!(for i in 0..program.steps().len() {
             match program.steps()[i] {
                 Step::Input(_) => units[i] = 1,
-                Step::Apply { op: op @ (Op::Div | Op::Rem), left, right, inputs } if units[left.index()] > 0 => {
+                Step::Apply { op: op @ (Op::Div | Op::Rem), left, right, inputs }
+                    if units[left.index()] > 0 =>
+                {
                     let (k, unit) = (inputs.trailing_zeros() as usize, units[left.index()]);
                     let cut = unit.saturating_mul(program.number(right));
                     let cut = if cut < lengths[k] { cut } else { lengths[k] };
                     units[i] = if let Op::Div = op { cut } else { unit };
                     digits.cut(k, cut, lengths[k]);
                 }
-                Step::Apply { op: Op::Div | Op::Rem | Op::Xor | Op::Guard, inputs, .. } => digits.irregular |= inputs,
+                Step::Apply { op: Op::Div | Op::Rem | Op::Xor | Op::Guard, inputs, .. } => {
+                    digits.irregular |= inputs
+                }
                 _ => {}
             }
         });
@@ -194,7 +210,7 @@ impl Digits {
 
     const fn cut(&mut self, input: usize, at: i64, length: i64) {
         let mut nests = length % at == 0;
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             let (other, other_at) = self.cuts[i];
             nests &= other != input || other_at % at == 0 || at % other_at == 0;
         });
@@ -206,7 +222,7 @@ impl Digits {
     /// The first cut of an input above `unit`, or else its length.
     const fn next_unit(&self, input: usize, unit: i64, length: i64) -> i64 {
         let mut next = length;
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             let (other, at) = self.cuts[i];
             if other == input && unit < at && at < next {
                 next = at;

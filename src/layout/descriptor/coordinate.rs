@@ -69,7 +69,9 @@ impl<const N: usize> Descriptor<N> {
 impl<const N: usize> CoordinateStep<N> {
     const fn new(by: IndexList) -> Self {
         let mut changes = 0;
-        each!(k in 0..by.len() => { changes |= ((by.values[k] != 0) as u64) << k });
+        each!(for k in 0..by.len() {
+            changes |= ((by.values[k] != 0) as u64) << k
+        });
         Self { by, changes }
     }
 }

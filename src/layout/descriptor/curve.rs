@@ -52,9 +52,15 @@ impl<const N: usize> Curve<N> {
         tri!(counts.check_lengths(N));
         tri!(order.check_permutation(counts.len()));
         tri!(counts.check_rank_of(sizes));
-        each!(k in 0..sizes.len() => {
+        each!(for k in 0..sizes.len() {
             let (length, size) = (counts.values[k], sizes[k]);
-            ensure!(size >= 1 && length % size == 0, Incompatible, size, " is not a positive divisor of ", length);
+            ensure!(
+                size >= 1 && length % size == 0,
+                Incompatible,
+                size,
+                " is not a positive divisor of ",
+                length
+            );
             counts.values[k] /= size;
         });
         let accesses = tri!(product(counts.as_slice()));
@@ -78,13 +84,14 @@ impl<const N: usize> Curve<N> {
             access
         );
         let (mut index, mut slower) = (IndexList::zeros(self.counts.len()), access);
-        each!(back in 0..index.len() => {
+        each!(for back in 0..index.len() {
             let k = self.order.values[index.len() - 1 - back] as usize;
             let count = self.counts.values[k];
             let digit = slower % count;
             slower /= count;
             let is_reflected = self.is_snake && slower % 2 == 1;
-            index.values[k] = if is_reflected { count - 1 - digit } else { digit } * self.sizes.values[k];
+            index.values[k] =
+                if is_reflected { count - 1 - digit } else { digit } * self.sizes.values[k];
         });
         Ok(index)
     }
@@ -102,7 +109,9 @@ impl<const N: usize> Curve<N> {
     #[track_caller]
     pub const fn step_between(&self, from: i64, to: i64) -> MultiIndex<N> {
         let (from, mut step) = (self.index(from), self.index(to));
-        each!(k in 0..N => { step.data[k] -= from.data[k] });
+        each!(for k in 0..N {
+            step.data[k] -= from.data[k]
+        });
         step
     }
 

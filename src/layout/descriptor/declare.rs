@@ -117,7 +117,10 @@ declarable! {
 /// ```
 #[macro_export]
 macro_rules! static_descriptor {
-    ($(#[$attribute:meta])* $visibility:vis $name:ident: Descriptor<$rank:tt> = $descriptor:expr $(;)?) => {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis $name:ident: Descriptor<$rank:tt> = $descriptor:expr $(;)?
+    ) => {
         $(#[$attribute])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         $visibility struct $name;

@@ -82,14 +82,16 @@ impl Digits {
     /// The number of numbers that the digits from `first` on can spell.
     const fn count_from(&self, first: usize) -> Result<i64, Error> {
         let mut lengths = IndexList::zeros(self.len - first);
-        each!(i in 0..lengths.len() => { lengths.values[i] = self.factors[first + i].length });
+        each!(for i in 0..lengths.len() {
+            lengths.values[i] = self.factors[first + i].length
+        });
         product(lengths.as_slice())
     }
 
     /// The leaves of a layout, where a step along dimension `k` of the tile adds `strides[k]`.
     const fn to_layout(self, strides: &[i64]) -> Result<Layout, Error> {
         let (mut sizes, mut steps) = (IndexList::zeros(self.len), IndexList::zeros(self.len));
-        each!(leaf in 0..self.len => {
+        each!(for leaf in 0..self.len {
             let Factor { length, dimension, unit } = self.factors[self.len - 1 - leaf];
             (sizes.values[leaf], steps.values[leaf]) = (length, unit * strides[dimension]);
         });
@@ -113,7 +115,7 @@ impl Reader<'_> {
         if !self.encoding.replicas.is_empty() {
             context!(IndexList::of(self.list(0)).check_lengths(ANY_RANK), "in R");
         }
-        each!(k in 0..lengths.as_slice().len() => {
+        each!(for k in 0..lengths.as_slice().len() {
             context!(IndexList::of(self.list(k + 1)).check_lengths(ANY_RANK), "in H[", k, "]");
             lengths.values[k] = tri!(product(self.list(k + 1)));
         });
@@ -137,25 +139,42 @@ impl Reader<'_> {
             minors,
             " must make one or more pairs"
         );
-        each!(i in 0..majors.len() => {
+        each!(for i in 0..majors.len() {
             let (major, minor) = (majors[i], minors[i]);
             let exists = major <= self.encoding.factors.len() && minor < self.list(major).len();
             ensure!(exists, OutOfRange, "there is no factor (", major, ",", minor, ")");
-            ensure!(self.named[major] >> minor & 1 == 0, Invalid, "factor (", major, ",", minor, ") is named twice");
-            ensure!(digits.len < MAX_RANK, Limit, "P and Y can each name at most ", MAX_RANK, " factors");
+            ensure!(
+                self.named[major] >> minor & 1 == 0,
+                Invalid,
+                "factor (",
+                major,
+                ",",
+                minor,
+                ") is named twice"
+            );
+            ensure!(
+                digits.len < MAX_RANK,
+                Limit,
+                "P and Y can each name at most ",
+                MAX_RANK,
+                " factors"
+            );
             self.named[major] |= 1 << minor;
             let list = self.list(major);
-            let unit = if major == 0 { 0 } else { row_major_strides(&Extents::of(list)).get(minor).get() };
-            digits.factors[digits.len] = Factor { length: list[minor], dimension: major.saturating_sub(1), unit };
+            let unit =
+                if major == 0 { 0 } else { row_major_strides(&Extents::of(list)).get(minor).get() };
+            digits.factors[digits.len] =
+                Factor { length: list[minor], dimension: major.saturating_sub(1), unit };
             digits.len += 1;
         });
         Ok(())
     }
 
     const fn check_all_named(&self) -> Result<(), Error> {
-        each!(major in 0..self.encoding.factors.len() + 1 => {
-            each!(minor in 0..self.list(major).len() => {
-                let is_fine = self.named[major] >> minor & 1 == 1 || (major == 0 && self.list(0)[minor] == 1);
+        each!(for major in 0..self.encoding.factors.len() + 1 {
+            each!(for minor in 0..self.list(major).len() {
+                let is_fine =
+                    self.named[major] >> minor & 1 == 1 || (major == 0 && self.list(0)[minor] == 1);
                 ensure!(is_fine, Invalid, "neither P nor Y names factor (", major, ",", minor, ")");
             });
         });
@@ -185,14 +204,20 @@ impl<const X: usize> Distribution<X> {
         );
         let (mut thread_digits, mut value_digits) = (Digits::NONE, Digits::NONE);
         let mut thread_lengths = IndexList::zeros(majors);
-        each!(p in 0..majors => {
+        each!(for p in 0..majors {
             let first = thread_digits.len;
             tri!(reader.name(&mut thread_digits, thread_majors[p], thread_minors[p]));
             thread_lengths.values[p] = tri!(thread_digits.count_from(first));
         });
         tri!(reader.name(&mut value_digits, value_majors, value_minors));
-        each!(y in 0..value_majors.len() => {
-            ensure!(value_majors[y] != 0, Invalid, "Y cannot name the replica (0,", value_minors[y], ")");
+        each!(for y in 0..value_majors.len() {
+            ensure!(
+                value_majors[y] != 0,
+                Invalid,
+                "Y cannot name the replica (0,",
+                value_minors[y],
+                ")"
+            );
         });
         tri!(reader.check_all_named());
 
@@ -201,9 +226,10 @@ impl<const X: usize> Distribution<X> {
         let mut builder = Builder::new();
         let inputs = inputs(&mut builder, &top);
         let mut coordinate = [Builder::ZERO; MAX_RANK];
-        each!(side in 0..2 => {
-            let (digits, mut rest) = (if side == 0 { &thread_digits } else { &value_digits }, inputs[side]);
-            each!(back in 0..digits.len => {
+        each!(for side in 0..2 {
+            let (digits, mut rest) =
+                (if side == 0 { &thread_digits } else { &value_digits }, inputs[side]);
+            each!(for back in 0..digits.len {
                 let Factor { length, dimension, unit } = digits.factors[digits.len - 1 - back];
                 let digit = builder.divide(Op::Rem, rest, length);
                 rest = builder.divide(Op::Div, rest, length);
@@ -248,7 +274,9 @@ impl<const X: usize> Distribution<X> {
             lengths
         );
         let mut thread = 0;
-        each!(p in 0..lengths.len() => { thread = thread * lengths[p] + indices[p] });
+        each!(for p in 0..lengths.len() {
+            thread = thread * lengths[p] + indices[p]
+        });
         Ok(thread)
     }
 
@@ -301,7 +329,7 @@ impl<const X: usize> Distribution<X> {
     }
 
     /// The register transpose into `target`, as a layout from each value's number there to its
-    /// number here. Both must give each thread the same elements, and differ only in the order of Y.
+    /// number here. The two may differ only in the order of Y.
     ///
     /// **Law:** `target.coordinate(t, v) == self.coordinate(t, shuffle.offset(v))`.
     pub const fn shuffle_into(&self, target: &Self) -> Result<Layout, Error> {
@@ -310,12 +338,14 @@ impl<const X: usize> Distribution<X> {
         let mut fits = self.shape().len() == target.shape().len()
             && tri!(here.mode(0)).equals(&tri!(there.mode(0)))
             && self.values() == target.values();
-        each!(k in 0..self.shape().len() => { fits = fits && self.shape()[k] == target.shape()[k] });
+        each!(for k in 0..self.shape().len() {
+            fits = fits && self.shape()[k] == target.shape()[k]
+        });
         let mut moved = *to;
-        each!(j in 0..to.len => {
+        each!(for j in 0..to.len {
             let (wanted, mut found) = (to.factors[j], to.factors[j].length == 1);
             moved.factors[j] = Factor { length: wanted.length, dimension: 0, unit: 0 };
-            each!(i in 0..from.len => {
+            each!(for i in 0..from.len {
                 let Factor { length, dimension, unit } = from.factors[i];
                 if length == wanted.length && dimension == wanted.dimension && unit == wanted.unit {
                     (moved.factors[j].unit, found) = (tri!(from.count_from(i + 1)), true);

@@ -45,10 +45,19 @@ impl Transform {
         if let PassThrough | Pad | LeftPad | RightPad | Merge | Slice | Xor | XorWithModulo =
             self.kind
         {
-            each!(k in 0..real.len() => {
+            each!(for k in 0..real.len() {
                 let (stated, length) = (numbers.get(k).get(), real.get(k).get());
                 let dimension = self.lower.as_slice()[k];
-                ensure!(stated == length, Incompatible, "dimension ", dimension, " has length ", length, ", not ", stated);
+                ensure!(
+                    stated == length,
+                    Incompatible,
+                    "dimension ",
+                    dimension,
+                    " has length ",
+                    length,
+                    ", not ",
+                    stated
+                );
                 numbers.set(k, numbers.get(k).derive(real.get(k), length));
             });
         }
@@ -193,7 +202,7 @@ impl Transform {
             Kind::Embed => dot(builder, upper, &self.coefficients),
             Kind::Merge => {
                 let mut rest = u;
-                each!(back in 1..numbers.len() => {
+                each!(for back in 1..numbers.len() {
                     let k = numbers.len() - back;
                     let radix = builder.extent(numbers.get(k));
                     lower[k] = builder.apply(Op::Rem, rest, radix);
@@ -221,7 +230,7 @@ impl Transform {
 /// `Σ indices[i] * coefficients[i]`.
 pub(super) const fn dot(builder: &mut Builder, indices: &Values, coefficients: &Extents) -> Value {
     let mut total = Builder::ZERO;
-    each!(i in 0..coefficients.len() => {
+    each!(for i in 0..coefficients.len() {
         let term = builder.apply_extent(Op::Mul, indices[i], coefficients.get(i));
         total = builder.add(total, term);
     });
@@ -231,7 +240,7 @@ pub(super) const fn dot(builder: &mut Builder, indices: &Values, coefficients: &
 /// A stride that overflows becomes `i64::MAX`: harmless at length 1, and refused at any other.
 pub(super) const fn row_major_strides(lengths: &Extents) -> Extents {
     let (mut strides, mut stride) = (Extents::EMPTY, Extent::fixed(1));
-    each!(back in 0..lengths.len() => {
+    each!(for back in 0..lengths.len() {
         let (k, last) = (lengths.len() - 1 - back, stride.get());
         strides.set(k, stride);
         stride = stride.derive(lengths.get(k), last.saturating_mul(lengths.get(k).get()));
@@ -242,7 +251,7 @@ pub(super) const fn row_major_strides(lengths: &Extents) -> Extents {
 /// The least and the greatest value of [`dot`].
 pub(super) const fn reach(lengths: &[i64], coefficients: &[i64]) -> Result<(i64, i64), Error> {
     let (mut lowest, mut highest) = (0, 0);
-    each!(i in 0..lengths.len() => {
+    each!(for i in 0..lengths.len() {
         let end = (lengths[i] - 1) as i128 * coefficients[i] as i128;
         *(if end < 0 { &mut lowest } else { &mut highest }) += end;
         if lowest < i64::MIN as i128 || highest >= i64::MAX as i128 {

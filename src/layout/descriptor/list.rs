@@ -23,7 +23,9 @@ impl IndexList {
     /// Keeps the first [`MAX_RANK`] values, and their true number for `is_cut`.
     pub(super) const fn of(values: &[i64]) -> Self {
         let mut list = Self::zeros(values.len());
-        each!(i in 0..list.kept() => { list.values[i] = values[i] });
+        each!(for i in 0..list.kept() {
+            list.values[i] = values[i]
+        });
         list
     }
 
@@ -34,7 +36,9 @@ impl IndexList {
 
     pub(super) const fn of_dimensions(dimensions: &[usize]) -> Self {
         let mut list = Self::zeros(dimensions.len());
-        each!(i in 0..list.kept() => { list.values[i] = dimensions[i] as i64 });
+        each!(for i in 0..list.kept() {
+            list.values[i] = dimensions[i] as i64
+        });
         list
     }
 
@@ -59,17 +63,21 @@ impl IndexList {
     pub(super) const fn to_array<const N: usize>(self) -> MultiIndex<N> {
         const { require_rank(N) };
         let mut array = [0; N];
-        each!(i in 0..N => { array[i] = self.values[i] });
+        each!(for i in 0..N {
+            array[i] = self.values[i]
+        });
         MultiIndex::new(array)
     }
 
     /// This index moved by a step of the same rank.
     pub(crate) const fn plus(&self, step: &[i64]) -> Result<Self, Error> {
         let (from, mut moved) = (self.as_slice(), *self);
-        each!(k in 0..step.len() => {
+        each!(for k in 0..step.len() {
             moved.values[k] = match from[k].checked_add(step[k]) {
                 Some(sum) => sum,
-                None => return Err(error!(Overflow, "moving ", from, " by ", step, " overflows i64")),
+                None => {
+                    return Err(error!(Overflow, "moving ", from, " by ", step, " overflows i64"));
+                }
             };
         });
         Ok(moved)
@@ -78,7 +86,7 @@ impl IndexList {
     /// Whether `index`, which has this rank, lies within these lengths.
     #[inline(always)]
     pub(super) const fn contains(&self, index: &[i64]) -> bool {
-        each!(i in 0..index.len() => {
+        each!(for i in 0..index.len() {
             if index[i] as u64 >= self.values[i] as u64 {
                 return false;
             }
@@ -110,7 +118,7 @@ impl IndexList {
             " dimensions are more than the limit of ",
             MAX_RANK
         );
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             ensure!(lengths[i] > 0, Invalid, "the lengths ", lengths, " must all be at least 1");
         });
         ensure!(
@@ -127,7 +135,7 @@ impl IndexList {
     /// Refuses this order unless it names each of `rank` dimensions once.
     pub(super) const fn check_permutation(&self, rank: usize) -> Result<(), Error> {
         let mut seen = 0_u32;
-        each!(i in 0..self.kept() => {
+        each!(for i in 0..self.kept() {
             if (self.values[i] as usize) < rank {
                 seen |= 1 << self.values[i];
             }
@@ -157,7 +165,7 @@ pub(super) const fn require_rank(rank: usize) {
 /// The product of some lengths.
 pub(super) const fn product(lengths: &[i64]) -> Result<i64, Error> {
     let mut product = 1_i64;
-    each!(i in 0..lengths.len() => {
+    each!(for i in 0..lengths.len() {
         product = match product.checked_mul(lengths[i]) {
             Some(product) => product,
             None => return Err(error!(Overflow, "the product of ", lengths, " overflows i64")),
@@ -191,7 +199,9 @@ impl Extents {
 
     pub const fn of<E: AsExtent>(extents: &[E]) -> Self {
         let mut all = Self { list: IndexList::zeros(extents.len()), at_launch: 0 };
-        each!(i in 0..all.list.kept() => { all.set(i, Extent::of(extents[i])) });
+        each!(for i in 0..all.list.kept() {
+            all.set(i, Extent::of(extents[i]))
+        });
         all
     }
 

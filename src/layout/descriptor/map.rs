@@ -38,7 +38,9 @@ impl Pads {
 /// A builder with one input for each length.
 pub(super) const fn inputs(builder: &mut Builder, lengths: &Extents) -> Values {
     let mut inputs = [Builder::ZERO; MAX_RANK];
-    each!(k in 0..lengths.len() => { inputs[k] = builder.input(k, lengths.get(k)) });
+    each!(for k in 0..lengths.len() {
+        inputs[k] = builder.input(k, lengths.get(k))
+    });
     inputs
 }
 
@@ -66,7 +68,9 @@ impl Map {
         (top, bottom): (&Extents, &Extents),
         lowest: i64,
     ) -> Result<Self, Error> {
-        each!(k in 0..bottom.len() => { builder.output(outputs[k], lowest, lowest + (bottom.get(k).get() - 1)) });
+        each!(for k in 0..bottom.len() {
+            builder.output(outputs[k], lowest, lowest + (bottom.get(k).get() - 1))
+        });
         Ok(Self::from_program(&tri!(builder.finish()), top, bottom, lowest))
     }
 
@@ -92,7 +96,9 @@ impl Map {
     pub const fn chain(&self, upper: &Self) -> Result<Self, Error> {
         let (given, taken) = (upper.bottom.values(), self.top.values());
         let mut fits = given.len() == taken.len();
-        each!(k in 0..given.len() => { fits = fits && given[k] == taken[k] });
+        each!(for k in 0..given.len() {
+            fits = fits && given[k] == taken[k]
+        });
         ensure!(
             fits,
             Incompatible,
@@ -113,12 +119,15 @@ impl Map {
         let lengths = self.top.values();
         let (mut top, mut pads) = (Extents::EMPTY, Pads::NONE);
         let (mut taken, mut made) = (0, 0);
-        each!(i in 0..stage.len() => {
+        each!(for i in 0..stage.len() {
             let transform = &stage[i];
             let checked = self.check(transform, &mut taken, &mut made);
-            let (numbers, upper) = context!(checked, "cannot apply ", *transform, " to lengths ", lengths);
+            let (numbers, upper) =
+                context!(checked, "cannot apply ", *transform, " to lengths ", lengths);
             let dimensions = transform.upper.as_slice();
-            each!(k in 0..upper.len() => { top.set(dimensions[k] as usize, upper.get(k)) });
+            each!(for k in 0..upper.len() {
+                top.set(dimensions[k] as usize, upper.get(k))
+            });
             if let Kind::Pad = transform.kind {
                 let is_empty = numbers.at_launch == 0 && upper.get(0).get() == numbers.get(0).get();
                 pads.all |= 1 << dimensions[0];
@@ -136,7 +145,9 @@ impl Map {
         let mut builder = Builder::new();
         let inputs = inputs(&mut builder, &top);
         let mut indices = [Builder::ZERO; MAX_RANK];
-        each!(i in 0..stage.len() => { tri!(self.lower(&stage[i], &mut builder, &inputs, &mut indices)) });
+        each!(for i in 0..stage.len() {
+            tri!(self.lower(&stage[i], &mut builder, &inputs, &mut indices))
+        });
         Ok(context!(
             self.under(&mut builder, &indices, &top, pads),
             "cannot transform lengths ",
@@ -162,7 +173,9 @@ impl Map {
 
     const fn lower_lengths(&self, transform: &Transform) -> Extents {
         let mut lengths = Extents::EMPTY;
-        each!(k in 0..transform.lower.len() => { lengths.set(k, self.top.get(transform.lower.values[k] as usize)) });
+        each!(for k in 0..transform.lower.len() {
+            lengths.set(k, self.top.get(transform.lower.values[k] as usize))
+        });
         lengths
     }
 
@@ -176,14 +189,18 @@ impl Map {
     ) -> Result<(), Error> {
         let real = self.lower_lengths(transform);
         let mut upper = [Builder::ZERO; MAX_RANK];
-        each!(k in 0..transform.upper.len() => { upper[k] = inputs[transform.upper.values[k] as usize] });
+        each!(for k in 0..transform.upper.len() {
+            upper[k] = inputs[transform.upper.values[k] as usize]
+        });
         let mut lower = transform.lower_indices(&tri!(transform.resolve(&real)), &upper, builder);
         if matches!(transform.kind, Kind::Embed)
             && self.pads.empty >> transform.lower.values[0] & 1 == 1
         {
             lower[0] = builder.apply_extent(Op::Guard, lower[0], real.get(0));
         }
-        each!(k in 0..transform.lower.len() => { indices[transform.lower.values[k] as usize] = lower[k] });
+        each!(for k in 0..transform.lower.len() {
+            indices[transform.lower.values[k] as usize] = lower[k]
+        });
         Ok(())
     }
 
@@ -194,7 +211,9 @@ impl Map {
             return None;
         }
         let mut bottom = IndexList::zeros(self.bottom.len());
-        each!(k in 0..self.bottom.len() => { bottom.values[k] = registers[self.program.outputs()[k].index()] });
+        each!(for k in 0..self.bottom.len() {
+            bottom.values[k] = registers[self.program.outputs()[k].index()]
+        });
         Some(bottom)
     }
 
@@ -211,10 +230,25 @@ const fn mark(
     rank: usize,
     side: &str,
 ) -> Result<(), Error> {
-    each!(k in 0..dimensions.len() => {
+    each!(for k in 0..dimensions.len() {
         let dimension = dimensions.values[k] as usize;
-        ensure!(dimension < rank, OutOfRange, side, " dimension ", dimension, " is not below ", rank);
-        ensure!(*seen >> dimension & 1 == 0, Invalid, side, " dimension ", dimension, " is named twice");
+        ensure!(
+            dimension < rank,
+            OutOfRange,
+            side,
+            " dimension ",
+            dimension,
+            " is not below ",
+            rank
+        );
+        ensure!(
+            *seen >> dimension & 1 == 0,
+            Invalid,
+            side,
+            " dimension ",
+            dimension,
+            " is named twice"
+        );
         *seen |= 1 << dimension;
     });
     Ok(())

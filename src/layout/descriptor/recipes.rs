@@ -88,7 +88,7 @@ impl<const N: usize> Descriptor<N> {
         );
         let mut stage = [pass_through(lengths.get(0)).on(&[0], &[0]); MAX_RANK];
         stage[rank - 1] = pass_through(lengths.get(rank - 1)).on(&[rank - 1], &[rank - 1]);
-        each!(k in 1..rank - 1 => {
+        each!(for k in 1..rank - 1 {
             let [before, after] = slides[k - 1].padding;
             stage[k] = pad(lengths.get(k), before, after).on(&[k], &[k]);
         });
@@ -96,7 +96,7 @@ impl<const N: usize> Descriptor<N> {
 
         // The dimensions become `[batch, place.., tap.., channels]`.
         stage[rank - 1] = stage[rank - 1].on(&[rank - 1], &[rank - 1 + spatial]);
-        each!(k in 1..rank - 1 => {
+        each!(for k in 1..rank - 1 {
             let (slide, length) = (slides[k - 1], padded.map.top.get(k));
             let places = length.derive(length, tri!(slide.places(length.get())));
             let lengths = [places, Extent::fixed(slide.taps)];
@@ -105,7 +105,9 @@ impl<const N: usize> Descriptor<N> {
         let split: Descriptor = tri!(padded.transform(stage.split_at(rank).0));
 
         let mut dimensions = [0; MAX_RANK];
-        each!(k in 0..MAX_RANK => { dimensions[k] = k });
+        each!(for k in 0..MAX_RANK {
+            dimensions[k] = k
+        });
         let (rows, columns) = dimensions.split_at(split.rank()).0.split_at(spatial + 1);
         let (row_lengths, column_lengths) = split.shape().split_at(spatial + 1);
         split.transform(&[
@@ -125,7 +127,7 @@ impl<const N: usize> Descriptor<N> {
         tri!(self.map.top.list.check_rank_of(origin));
         tri!(Extents::of(lengths).list.check_lengths(self.rank()));
         let [mut pads, mut slices] = [[pass_through(1); MAX_RANK]; 2];
-        each!(k in 0..self.rank() => {
+        each!(for k in 0..self.rank() {
             let (whole, length) = (self.shape()[k], lengths[k]);
             // All boxes that miss the tensor are alike, so a far one need not overflow.
             let first = if origin[k] < -length || origin[k] > whole { -length } else { origin[k] };

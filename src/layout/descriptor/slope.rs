@@ -123,7 +123,7 @@ impl Cut {
         lines: &mut [Line],
     ) -> Result<(), Seam> {
         let steps = program.steps();
-        each!(i in 0..steps.len() => {
+        each!(for i in 0..steps.len() {
             lines[i] = match steps[i] {
                 Step::Input(k) if k as usize == self.dimension && self.len > 1 => Line {
                     slope: self.unit,
@@ -199,7 +199,7 @@ impl<const N: usize> Descriptor<N> {
 
 /// Whether each run of `len` places is all padding or none.
 pub(super) const fn guards_are_uniform(program: &Program, lines: &[Line], len: i64) -> bool {
-    each!(i in 0..program.steps().len() => {
+    each!(for i in 0..program.steps().len() {
         if let Step::Apply { op: Op::Guard, right, .. } = program.steps()[i]
             && lines[i].stays_between(program.number(right), len).is_err()
         {

@@ -74,7 +74,7 @@ impl<const N: usize> Descriptor<N> {
     const fn of_strides(lengths: &Extents, strides: &Extents) -> Result<Self, Error> {
         tri!(lengths.list.check_lengths(N));
         ensure!(strides.len() == lengths.len(), Incompatible, "each length needs one stride");
-        each!(k in 0..strides.len() => {
+        each!(for k in 0..strides.len() {
             ensure!(strides.get(k).get() >= 0, Invalid, "a stride cannot be negative");
         });
         let size = tri!(reach(lengths.values(), strides.values())).1 + 1;
@@ -123,10 +123,20 @@ impl<const N: usize> Descriptor<N> {
     ) -> Result<Descriptor<M>, Error> {
         let (picks, mut stage) = (picks.indices(), [freeze(0); MAX_RANK]);
         let mut picked = 0_u32;
-        each!(k in 0..N => { stage[k] = freeze(0).on(&[k], &[]) });
-        each!(i in 0..M => {
+        each!(for k in 0..N {
+            stage[k] = freeze(0).on(&[k], &[])
+        });
+        each!(for i in 0..M {
             let k = picks[i];
-            ensure!(picked >> k & 1 == 0, Invalid, "the picks ", picks.as_slice(), " name dimension ", k, " twice");
+            ensure!(
+                picked >> k & 1 == 0,
+                Invalid,
+                "the picks ",
+                picks.as_slice(),
+                " name dimension ",
+                k,
+                " twice"
+            );
             picked |= 1 << k;
             stage[k] = pass_through(self.map.top.get(k)).on(&[k], &[i]);
         });

@@ -130,7 +130,7 @@ impl Piece<'_, Transform> {
         if let Kind::Embed = kind {
             Piece(&error!(Invalid, numbers.values(), ",", coefficients.values())).write(message);
         } else {
-            each!(i in 0..numbers.values().len() => {
+            each!(for i in 0..numbers.values().len() {
                 message.push_str(if i == 0 { "" } else { "," });
                 Piece(&numbers.values()[i]).write(message);
             });

@@ -223,7 +223,7 @@ impl Builder {
         inputs: &[Value],
     ) -> [Value; Program::MAX_OUTPUTS] {
         let mut values = [Self::ZERO; Program::MAX_STEPS];
-        each!(i in 0..program.len => {
+        each!(for i in 0..program.len {
             values[i] = match program.steps[i] {
                 Step::Input(k) => inputs[k as usize],
                 Step::Constant(number) => self.constant(number),
@@ -234,7 +234,9 @@ impl Builder {
             };
         });
         let mut outputs = [Self::ZERO; Program::MAX_OUTPUTS];
-        each!(i in 0..program.output_count => { outputs[i] = values[program.outputs[i].index()] });
+        each!(for i in 0..program.output_count {
+            outputs[i] = values[program.outputs[i].index()]
+        });
         outputs
     }
 
@@ -267,14 +269,18 @@ impl Builder {
             signed: lowest < 0,
         };
         let (mut renamed, mut fits) = ([None; Self::CAPACITY], !self.is_full);
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             match self.nodes[i].step {
-                Step::Input(_) if self.nodes[i].range.high >= u32::MAX as i64 => program.width = Width::Wide,
-                Step::Apply { op: Op::Guard, .. } => fits &= self.copy(Value(i as u16), &mut program, &mut renamed).is_some(),
+                Step::Input(_) if self.nodes[i].range.high >= u32::MAX as i64 => {
+                    program.width = Width::Wide
+                }
+                Step::Apply { op: Op::Guard, .. } => {
+                    fits &= self.copy(Value(i as u16), &mut program, &mut renamed).is_some()
+                }
                 _ => {}
             }
         });
-        each!(i in 0..self.output_count => {
+        each!(for i in 0..self.output_count {
             match self.copy(self.outputs[i], &mut program, &mut renamed) {
                 Some(output) => program.outputs[i] = output,
                 None => fits = false,

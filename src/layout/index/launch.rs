@@ -30,7 +30,7 @@ impl Program {
     /// The number of words that the parameters before step `end` take.
     pub(crate) const fn first_word(&self, end: usize) -> usize {
         let mut words = 0;
-        each!(i in 0..end => {
+        each!(for i in 0..end {
             if let Step::Parameter(_) = self.steps[i] {
                 words += if self.is_divisor(i) { 4 } else { 1 };
             }
@@ -39,7 +39,7 @@ impl Program {
     }
 
     const fn is_divisor(&self, step: usize) -> bool {
-        each!(i in step..self.len => {
+        each!(for i in step..self.len {
             if let Step::Apply { op: Op::Div | Op::Rem, right, .. } = self.steps[i]
                 && right.index() == step
             {

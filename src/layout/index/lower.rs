@@ -18,7 +18,7 @@ impl Program {
     pub const fn by_mode(layout: &SwizzledLayout) -> Result<Self, Error> {
         let mut builder = Builder::new();
         let mut offset = Builder::ZERO;
-        each!(k in 0..layout.layout().rank() => {
+        each!(for k in 0..layout.layout().rank() {
             let mode = tri!(layout.layout().mode(k));
             let index = builder.input(k, Extent::fixed(mode.size()));
             let part = builder.leaves(&mode.coalesce(), index);
@@ -31,7 +31,7 @@ impl Program {
 impl Builder {
     const fn leaves(&mut self, layout: &Layout, mut index: Value) -> Value {
         let mut offset = Self::ZERO;
-        each!(leaf in 0..layout.sizes().len() => {
+        each!(for leaf in 0..layout.sizes().len() {
             let digit = self.divide(Op::Rem, index, layout.sizes()[leaf]);
             index = self.divide(Op::Div, index, layout.sizes()[leaf]);
             offset = self.add_multiple(offset, digit, layout.strides()[leaf]);

@@ -23,15 +23,19 @@ pub use program::{Op, Program, Step, Value, Width};
 pub(crate) use simplify::gcd;
 use sum::Sum;
 
-/// `for $i in $range`, for a `const fn`. The body may `continue`.
+/// A `for` loop over a range, in a `const fn`.
 macro_rules! each {
-    ($i:ident in $range:expr => $body:block) => {{
-        let core::ops::Range { start: mut next, end } = $range;
+    (for $i:ident in $($rest:tt)+) => { each!(@range $i [] $($rest)+) };
+    (@range $i:ident [$($range:tt)+] $body:block) => {{
+        let core::ops::Range { start: mut next, end } = $($range)+;
         while next < end {
             let $i = next;
             next += 1;
             $body
         }
     }};
+    (@range $i:ident [$($range:tt)*] $token:tt $($rest:tt)+) => {
+        each!(@range $i [$($range)* $token] $($rest)+)
+    };
 }
 pub(crate) use each;

@@ -172,7 +172,7 @@ impl Program {
 
     /// Whether any step is a [`Op::Guard`].
     pub const fn has_guards(&self) -> bool {
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             if let Step::Apply { op: Op::Guard, .. } = self.steps[i] {
                 return true;
             }
@@ -195,7 +195,7 @@ impl Program {
 
     /// Runs every step. Returns whether every guard holds.
     pub(crate) const fn run(&self, inputs: &[i64], registers: &mut Registers) -> bool {
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             if let Step::Constant(number) | Step::Parameter(number) = self.steps[i] {
                 registers[i] = number;
             }
@@ -212,7 +212,7 @@ impl Program {
         registers: &mut Registers,
     ) -> bool {
         let mut valid = true;
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             match self.steps[i] {
                 Step::Input(k) => registers[i] = inputs[k as usize],
                 Step::Apply { op, left, right, inputs } => {

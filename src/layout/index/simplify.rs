@@ -78,7 +78,7 @@ impl Builder {
     /// With `dividend = unit · high + low`, `low < unit` and a unit that divides the divisor,
     /// only `high` has to be divided.
     const fn divide_by_factors(&mut self, op: Op, dividend: &Sum, divisor: i64) -> Value {
-        each!(i in 0..dividend.len => {
+        each!(for i in 0..dividend.len {
             let unit = gcd(divisor, dividend.factors[i].abs());
             if unit == 1 {
                 continue;
@@ -121,7 +121,9 @@ impl Builder {
             (outside, inside) = (self.add_multiple(outside, high, range.bits() + 1), rest);
         }
         let mut all_factors = flips.constant | 1 << 62;
-        each!(i in 0..flips.len => { all_factors |= flips.factors[i] });
+        each!(for i in 0..flips.len {
+            all_factors |= flips.factors[i]
+        });
         let mut unit = 1 << all_factors.trailing_zeros();
         let (high, low) = inside.split(unit);
         if (low.len > 0 || low.constant > 0) && self.range_of_sum(&low).is_below(unit) {

@@ -33,7 +33,7 @@ impl Sum {
         let (mut whole, mut rest) = (Self::ZERO, Self::ZERO);
         whole.constant = self.constant.div_euclid(unit);
         rest.constant = self.constant.rem_euclid(unit);
-        each!(i in 0..self.len => {
+        each!(for i in 0..self.len {
             let factor = self.factors[i];
             let (part, factor) =
                 if factor % unit == 0 { (&mut whole, factor / unit) } else { (&mut rest, factor) };
@@ -75,7 +75,7 @@ impl Builder {
             }
             _ => {}
         }
-        each!(i in 0..sum.len => {
+        each!(for i in 0..sum.len {
             if sum.values[i].0 == value.0
                 && let Some(total @ -0x7FFF_FFFF_FFFF_FFFF..) = factor.checked_add(sum.factors[i])
             {
@@ -118,10 +118,12 @@ impl Builder {
 
     /// Joins one pair of terms that needlessly takes a value apart and puts it together again.
     const fn join_digits(&mut self, sum: &mut Sum) -> bool {
-        each!(i in 0..sum.len => {
-            let Some((dividend, count)) = self.by_constant(Op::Rem, sum.values[i]) else { continue };
+        each!(for i in 0..sum.len {
+            let Some((dividend, count)) = self.by_constant(Op::Rem, sum.values[i]) else {
+                continue;
+            };
             let factor = sum.factors[i];
-            each!(j in 0..sum.len => {
+            each!(for j in 0..sum.len {
                 if sum.factors[j] as i128 != factor as i128 * count as i128 {
                     continue;
                 }
@@ -169,7 +171,9 @@ impl Builder {
 
     pub(super) const fn range_of_sum(&self, sum: &Sum) -> Range {
         let mut range = Range::new(sum.constant as i128, sum.constant as i128, false);
-        each!(i in 0..sum.len => { range = range.plus(self.range(sum.values[i]).times(sum.factors[i])) });
+        each!(for i in 0..sum.len {
+            range = range.plus(self.range(sum.values[i]).times(sum.factors[i]))
+        });
         range
     }
 
@@ -189,9 +193,11 @@ impl Builder {
     /// multiply `(y - 1) * W` out, and so compute the guard's operand twice.
     pub(super) const fn total(&mut self, sum: &Sum) -> Value {
         let mut is_nested = false;
-        each!(i in 0..sum.len => { is_nested |= matches!(self.step(sum.values[i]), Step::Apply { op: Op::Guard, .. }) });
+        each!(for i in 0..sum.len {
+            is_nested |= matches!(self.step(sum.values[i]), Step::Apply { op: Op::Guard, .. })
+        });
         let mut order = [(0_u128, 0); Sum::MAX_TERMS];
-        each!(i in 0..sum.len => {
+        each!(for i in 0..sum.len {
             let (value, factor) = (sum.values[i], sum.factors[i]);
             let group = if is_nested { !factor.unsigned_abs() } else { self.inputs(value) };
             let key = (group as u128) << 17 | ((factor < 0) as u128) << 16 | value.0 as u128;
@@ -203,8 +209,9 @@ impl Builder {
             order[place] = (key, i);
         });
         let (mut total, mut part) = (Self::ZERO, Self::ZERO);
-        each!(place in 0..sum.len => {
-            let ((key, i), next) = (order[place], if place + 1 < sum.len { Some(order[place + 1]) } else { None });
+        each!(for place in 0..sum.len {
+            let ((key, i), next) =
+                (order[place], if place + 1 < sum.len { Some(order[place + 1]) } else { None });
             let (value, factor) = (sum.values[i], sum.factors[i]);
             if is_nested {
                 part = self.add(part, value);

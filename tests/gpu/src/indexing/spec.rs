@@ -53,7 +53,14 @@ pub const fn blocks(value_majors: &[usize]) -> Distribution<2> {
 params! {
     pub struct Divide { dividends: In<u64>, results: Out<u64>, narrow: Divisor, wide: WideDivisor }
     pub struct Locate<B> { points: In<u64>, offsets: Out<i64>, bound: B }
-    pub struct Move { src: In<f16>, dst: Out<f16>, sums: Out<f32>, from: Bound<Matrix>, to: Bound<Matrix>, shift: i32 }
+    pub struct Move {
+        src: In<f16>,
+        dst: Out<f16>,
+        sums: Out<f32>,
+        from: Bound<Matrix>,
+        to: Bound<Matrix>,
+        shift: i32,
+    }
 }
 
 fn locate<D: LaunchDescriptor>() -> Kernel<Locate<Bound<D>>> {
