@@ -3,6 +3,8 @@
 //! `cargo bench --features kernels --bench kernels -- FILE [FAMILY...]`
 
 mod bench;
+#[cfg(feature = "fill")]
+mod fill;
 mod oracle;
 #[cfg(feature = "relayout")]
 mod permute;
@@ -54,6 +56,8 @@ fn run(file: &str, families: &[String]) -> Result<()> {
 
 fn measure(bench: &Bench, words: &[&str]) -> Result<Value> {
     match words {
+        #[cfg(feature = "fill")]
+        ["fill", case @ ..] => fill::measure(bench, case),
         #[cfg(feature = "relayout")]
         ["permute", case @ ..] => permute::measure(bench, case),
         #[cfg(feature = "gemm-core")]

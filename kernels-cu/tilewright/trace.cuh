@@ -4,6 +4,8 @@
 
 #include <type_traits>
 
+#include "divisor.cuh"
+
 namespace tw::op {
 
 #define TW_OP __device__ __forceinline__
@@ -15,20 +17,67 @@ constexpr bool kIsInteger = std::is_integral_v<T>;
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
 
-template <class To, class From>
-TW_OP To reinterpret(From value) {
-    To result;
-    memcpy(&result, &value, sizeof(To));
-    return result;
+template <class T>
+TW_OP Word<T> bits(T value) {
+    if constexpr (std::is_same_v<T, float>) {
+        return __float_as_uint(value);
+    } else if constexpr (std::is_same_v<T, double>) {
+        return __double_as_longlong(value);
+    } else {
+        return static_cast<Word<T>>(value) & ~0ull >> (64 - 8 * sizeof(T));
+    }
 }
+
+// The value of the low bits of `word`.
+template <class T>
+TW_OP T from_bits(unsigned long long word) {
+    if constexpr (std::is_same_v<T, float>) {
+        return __uint_as_float(static_cast<unsigned>(word));
+    } else if constexpr (std::is_same_v<T, double>) {
+        return __longlong_as_double(word);
+    } else {
+        return static_cast<T>(word);
+    }
+}
+
+// Narrow floats are their bits, which spares each kernel the compile time of CUDA's headers.
+enum class F16 : unsigned short {};
+enum class Bf16 : unsigned short {};
+
+TW_OP float widen(F16 value) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(static_cast<unsigned short>(value)));
+    return wide;
+}
+
+TW_OP float widen(Bf16 value) { return from_bits<float>(bits(value) << 16); }
+
+// Converting a pair is the faster instruction, even for one value.
+#define TW_NARROW(Type, format)                                                       \
+    TW_OP Type narrow(float value, Type) {                                            \
+        unsigned pair;                                                                \
+        asm("cvt.rn." format "x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value)); \
+        return static_cast<Type>(pair);                                               \
+    }                                                                                 \
+    TW_OP Type fused(Type a, Type b, Type c) {                                        \
+        using Bits = unsigned short;                                                  \
+        Bits result;                                                                  \
+        asm("fma.rn." format " %0, %1, %2, %3;"                                       \
+            : "=h"(result)                                                            \
+            : "h"(Bits(a)), "h"(Bits(b)), "h"(Bits(c)));                              \
+        return static_cast<Type>(result);                                             \
+    }
+TW_NARROW(F16, "f16")
+TW_NARROW(Bf16, "bf16")
+#undef TW_NARROW
 
 // Floats saturate on the way to an integer, and NaN gives 0. Narrow floats go through `float`.
 template <class To, class From>
 TW_OP To cast(From value) {
-    if constexpr (std::is_class_v<From>) {
-        return cast<To>(static_cast<float>(value));
-    } else if constexpr (std::is_class_v<To>) {
-        return To(static_cast<float>(value));
+    if constexpr (std::is_enum_v<From>) {
+        return cast<To>(widen(value));
+    } else if constexpr (std::is_enum_v<To>) {
+        return narrow(static_cast<float>(value), To{});
     } else if constexpr (kIsInteger<From> || !kIsInteger<To>) {
         return static_cast<To>(value);
     } else {
@@ -41,29 +90,50 @@ TW_OP To cast(From value) {
     }
 }
 
-// The `_rn` forms are never fused with a neighbour.
-#define TW_ARITHMETIC(name, symbol)                                                        \
-    template <class T>                                                                     \
-    TW_OP T name(T a, T b) {                                                               \
-        if constexpr (kIsInteger<T>) {                                                     \
-            return static_cast<T>(static_cast<Word<T>>(a) symbol static_cast<Word<T>>(b)); \
-        } else if constexpr (sizeof(T) == 2) {                                             \
-            return __h##name##_rn(a, b);                                                   \
-        } else if constexpr (sizeof(T) == 4) {                                             \
-            return __f##name##_rn(a, b);                                                   \
-        } else {                                                                           \
-            return __d##name##_rn(a, b);                                                   \
-        }                                                                                  \
+// Before sm_90 a bf16 has no instruction but the fused one. These identities are exact.
+template <class T>
+constexpr T kOne = static_cast<T>(std::is_same_v<T, F16> ? 0x3C00 : 0x3F80);
+constexpr unsigned kSign16 = 0x8000;
+
+template <class T>
+TW_OP T add(T a, T b) {
+    if constexpr (kIsInteger<T>) {
+        return static_cast<T>(static_cast<Word<T>>(a) + static_cast<Word<T>>(b));
+    } else {
+        return fused(a, kOne<T>, b);
     }
-TW_ARITHMETIC(add, +)
-TW_ARITHMETIC(sub, -)
-TW_ARITHMETIC(mul, *)
-#undef TW_ARITHMETIC
+}
+
+template <class T>
+TW_OP T sub(T a, T b) {
+    if constexpr (kIsInteger<T>) {
+        return static_cast<T>(static_cast<Word<T>>(a) - static_cast<Word<T>>(b));
+    } else {
+        return add(a, static_cast<T>(bits(b) ^ kSign16));
+    }
+}
+
+// Unlike `*`, this is never fused with an addition.
+template <class T>
+TW_OP T mul(T a, T b) {
+    if constexpr (kIsInteger<T>) {
+        return static_cast<T>(static_cast<Word<T>>(a) * static_cast<Word<T>>(b));
+    } else if constexpr (sizeof(T) == 2) {
+        return fused(a, b, static_cast<T>(kSign16));
+    } else if constexpr (sizeof(T) == 4) {
+        return __fmul_rn(a, b);
+    } else {
+        return __dmul_rn(a, b);
+    }
+}
 
 template <class T>
 TW_OP T neg(T a) {
-    if constexpr (kIsInteger<T>) return sub<T>(0, a);
-    return -a;
+    if constexpr (kIsInteger<T>) {
+        return sub<T>(0, a);
+    } else {
+        return -a;
+    }
 }
 
 template <class T>
@@ -129,31 +199,35 @@ struct Arguments {
     T words[kCount];
 };
 
-template <class T, int kCount>
-struct Lanes {
-    T lane[kCount];
-};
-
-// Lanes as the 32-bit registers that hold them.
-template <class T, int kCount>
-TW_OP auto pack(Lanes<T, kCount> lanes) {
-    return reinterpret<Lanes<unsigned, sizeof(lanes) / 4>>(lanes);
+// The part of a lane that lies in a 32-bit word, if the lane starts at byte `at` of that word.
+template <class T>
+TW_OP unsigned part(T lane, int at) {
+    if (at >= 0) return at < 4 ? static_cast<unsigned>(bits(lane)) << 8 * at : 0;
+    return sizeof(T) == 8 && at == -4 ? static_cast<unsigned long long>(bits(lane)) >> 32 : 0;
 }
 
-// The built-in type that moves this many bytes in one instruction.
-template <int kBytes>
-using Chunk = std::conditional_t<
-    kBytes == 1, unsigned char,
-    std::conditional_t<
-        kBytes == 2, unsigned short,
-        std::conditional_t<kBytes == 4, unsigned, std::conditional_t<kBytes == 8, uint2, uint4>>>>;
+// Word `kWord` of the lanes, as they would lie in memory.
+template <int kWord = 0, class... T>
+TW_OP unsigned pack(T... lanes) {
+    unsigned word = 0;
+    int at = -4 * kWord;
+    ((word |= part(lanes, at), at += sizeof(T)), ...);
+    return word;
+}
 
-// `len` elements, aligned for the widest access to them. An access of `kCount` lanes that is out of
-// bounds, or not at a multiple of `kCount`, loads zeros or stores nothing.
+// Lane `kLane` of what `Memory::load_lanes` gave.
+template <class T, int kLane>
+TW_OP T lane(uint4 words) {
+    constexpr int kByte = kLane * sizeof(T);
+    const unsigned low = kByte < 8 ? words.x : words.z, high = kByte < 8 ? words.y : words.w;
+    if (sizeof(T) == 8) return from_bits<T>(static_cast<unsigned long long>(high) << 32 | low);
+    return from_bits<T>((kByte % 8 < 4 ? low : high) >> kByte % 4 * 8);
+}
+
+// `len` elements, aligned for the widest access to them. An access that is out of bounds, or not
+// at a multiple of its number of lanes, loads zeros or stores nothing.
 template <class T, class Length>
 struct Memory {
-    using Element = std::remove_const_t<T>;
-
     T* data;
     Length len;
 
@@ -162,19 +236,68 @@ struct Memory {
         return index % kCount == 0 && index < len - len % kCount;
     }
 
-    template <int kCount, class Index>
-    TW_OP Lanes<Element, kCount> load(Index index, bool wanted = true) const {
-        using Bits = Chunk<kCount * sizeof(T)>;
-        Bits bits{};
-        if (wanted && allows<kCount>(index)) bits = *reinterpret_cast<const Bits*>(data + index);
-        return reinterpret<Lanes<Element, kCount>>(bits);
+    // Only a buffer has a 64-bit length. Where it is constant, a load need not wait for stores.
+    template <class Bits>
+    static TW_OP Bits read(const void* at) {
+        constexpr bool kIsInput = std::is_const_v<T> && sizeof(Length) == 8;
+        return kIsInput ? __ldg(static_cast<const Bits*>(at)) : *static_cast<const Bits*>(at);
+    }
+
+    template <class Index>
+    TW_OP auto load(Index index, bool wanted = true) const {
+        using Element = std::remove_const_t<T>;
+        if (!wanted || !allows<1>(index)) return Element{};
+        if constexpr (std::is_enum_v<T>) {
+            return static_cast<Element>(read<std::underlying_type_t<Element>>(data + index));
+        } else {
+            return read<Element>(data + index);
+        }
+    }
+
+    template <class Index>
+    TW_OP void store(Index index, T value, bool wanted = true) const {
+        if (wanted && allows<1>(index)) data[index] = value;
     }
 
     template <int kCount, class Index>
-    TW_OP void store(Index index, Lanes<Element, kCount> lanes, bool wanted = true) const {
-        using Bits = Chunk<kCount * sizeof(T)>;
-        const Bits bits = reinterpret<Bits>(lanes);
-        if (wanted && allows<kCount>(index)) *reinterpret_cast<Bits*>(data + index) = bits;
+    TW_OP uint4 load_lanes(Index index, bool wanted = true) const {
+        constexpr int kBytes = kCount * sizeof(T);
+        if (!wanted || !allows<kCount>(index)) return {};
+        if (kBytes == 2) return {read<unsigned short>(data + index)};
+        if (kBytes == 4) return {read<unsigned>(data + index)};
+        if (kBytes == 16) return read<uint4>(data + index);
+        const uint2 words = read<uint2>(data + index);
+        return {words.x, words.y};
+    }
+
+    template <class Index, class... Lanes>
+    TW_OP void store_lanes(Index index, bool wanted, Lanes... lanes) const {
+        constexpr int kBytes = sizeof...(Lanes) * sizeof(T);
+        const uint4 words{pack<0>(lanes...), pack<1>(lanes...), pack<2>(lanes...),
+                          pack<3>(lanes...)};
+        if (!wanted || !allows<sizeof...(Lanes)>(index)) return;
+        void* at = data + index;
+        if (kBytes == 2) *static_cast<unsigned short*>(at) = words.x;
+        if (kBytes == 4) *static_cast<unsigned*>(at) = words.x;
+        if (kBytes == 8) *static_cast<uint2*>(at) = {words.x, words.y};
+        if (kBytes == 16) *static_cast<uint4*>(at) = words;
+    }
+};
+
+// `kLen` elements of the kernel's parameters. An index wraps, which costs less than a test.
+template <class T, unsigned kLen>
+struct Table {
+    const void* data;
+
+    template <class Index>
+    TW_OP T load(Index index, bool wanted = true) const {
+        return wanted ? static_cast<const T*>(data)[index % kLen] : T{};
+    }
+
+    template <int kCount, class Index>
+    TW_OP uint4 load_lanes(Index index, bool wanted = true) const {
+        const Memory<const T, unsigned> all{static_cast<const T*>(data), kLen};
+        return all.template load_lanes<kCount>(index / kCount % (kLen / kCount) * kCount, wanted);
     }
 };
 

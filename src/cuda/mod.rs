@@ -15,6 +15,7 @@ mod plans;
 mod repr;
 mod tensor_map;
 mod timing;
+mod traced;
 mod workspace;
 
 pub use buffer::{Buffer, BufferMut};
@@ -26,6 +27,7 @@ pub use graph::Graph;
 pub use launcher::{Grid, Launcher};
 pub use module::Resources;
 pub use timing::time_each;
+pub use traced::{DeviceBuffers, Traced};
 pub use workspace::Workspace;
 
 pub use crate::layout::Properties;

@@ -47,10 +47,10 @@ impl Number {
     pub fn encode(self, ty: Type) -> u64 {
         match (ty, self) {
             (Type::Bool, _) => self.integer() as u64 & 1,
-            (Type::Scalar(kind), _) => with_scalar!(kind, T => to_bits(match self {
-                Self::Float(value) => T::from_f64(value),
-                Self::Integer(value @ ..0) => T::from_i64(value as i64),
-                Self::Integer(value) => T::from_u64(value as u64),
+            (Type::Scalar(kind), _) => with_scalar!(kind, T => to_bits::<T>(match self {
+                Self::Float(value) => value.cast(),
+                Self::Integer(value @ ..0) => (value as i64).cast(),
+                Self::Integer(value) => (value as u64).cast(),
             })),
         }
     }
@@ -126,7 +126,7 @@ fn integer(op: Op, bits: u32, a: i128, b: i128) -> i128 {
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a.wrapping_mul(b),
-        Op::Div => a.checked_div(b).unwrap_or(0),
+        Op::Div | Op::Quotient => a.checked_div(b).unwrap_or(0),
         Op::Rem => a.checked_rem(b).unwrap_or(0),
         Op::MulHigh => a.wrapping_mul(b) >> bits,
         Op::Neg => -a,

@@ -86,6 +86,7 @@ impl Context {
     }
 
     /// `for i in range { body }`, on integers. The range is read once, before the first turn.
+    /// Unless both ends are constants, the compiler does not unroll it.
     #[track_caller]
     pub fn for_range<T: Scalar>(
         &mut self,

@@ -247,7 +247,7 @@ impl Epilogue {
 impl ToCuda for Epilogue {
     fn to_cuda(&self, name: &str) -> Result<String, Error> {
         check_identifier(name)?;
-        let signature = format!("float {name}([[maybe_unused]] const tw::EpilogueInput& in)");
+        let signature = format!("float {name}(const tw::EpilogueInput& in)");
         let definition = match &self.source {
             Source::Traced(program) => {
                 let field = |field: usize, _| format!("in.{}", FIELDS[field]);

@@ -14,7 +14,7 @@ use crate::static_array::StaticallyIndexedArray;
 /// | [`Value`], typed or not | a new variable with a copy of the value |
 /// | a `Value` that is computed and not used again | a variable in its place, with no copy |
 /// | [`Slice`], [`SliceMut`], [`Shared`], [`Fragment`], [`Sequence`] | the same memory |
-/// | `bool`, `u32`, `()` | itself: it is known while tracing |
+/// | `bool`, `u32`, `()`, a sequence of integers | itself: it is known while tracing |
 /// | tuples, arrays, `Option`, `Vec` | `init` of each member |
 ///
 /// ```
@@ -54,7 +54,7 @@ macro_rules! unchanged {
     )*};
 }
 unchanged!(bool, u32, (), Slice<T> where T, SliceMut<T> where T, Shared<T> where T);
-unchanged!(Fragment<T> where T, Sequence<T> where T);
+unchanged!(Fragment<T> where T, Sequence<T> where T, crate::compile_time::Sequence);
 
 macro_rules! tuples {
     ($(($($member:ident $index:tt),+))*) => {$(

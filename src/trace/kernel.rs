@@ -7,7 +7,8 @@ use super::print::Printer;
 use super::program::{Action, Indexing, Program, Space, Type, visit_all};
 use super::recorder::capture;
 use super::signature::{Bound, Declared};
-use super::{Argument, Context, Packed, Parameter, convergence};
+use super::spelling::type_name;
+use super::{Argument, Context, Parameter, Params, convergence};
 use crate::codegen::Kernel;
 use crate::element::DeviceType;
 use crate::ensure;
@@ -78,11 +79,12 @@ impl<P: Parameter> Trace<P> {
     ///
     /// # Errors
     /// If some threads might miss a barrier or a tensor-core multiply that others reach.
-    pub fn kernel(&self) -> Result<Kernel<Packed<P::Words>>, Error> {
+    pub fn kernel(&self) -> Result<Kernel<Params<P>>, Error> {
         let program = &self.recorded.program;
-        let text = print(program, &Packed::<P::Words>::CUDA.to_string())?;
+        let text = print(program, &Params::<P>::CUDA.to_string())?;
         let kernel = Kernel::from_text(&text, "traced").threads(program.threads);
-        Ok(kernel.shared_bytes(program.shared_bytes as u32))
+        let kernel = kernel.shared_bytes(program.shared_bytes as u32);
+        Ok(if program.starts_early() { kernel.dependent_launch() } else { kernel })
     }
 
     pub(crate) fn bind<B>(
@@ -155,8 +157,8 @@ fn print(program: &Program, arguments: &str) -> Result<String, Error> {
     convergence::check(program)?;
     let argument = |word: usize, ty: Type| match ty {
         Type::U64 => format!("arguments.words[{word}]"),
-        _ => format!("op::reinterpret<{}>(arguments.words[{word}])", ty.cuda()),
+        _ => format!("op::from_bits<{}>(arguments.words[{word}])", type_name(ty)),
     };
-    let signature = format!("void traced([[maybe_unused]] const {arguments}& arguments)");
+    let signature = format!("void traced(const {arguments}& arguments)");
     Ok(Printer::new(program, &argument, false).function(&signature))
 }

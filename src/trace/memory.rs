@@ -185,7 +185,10 @@ impl Recorder {
         let memory = &mut self.program.memories[index];
         let bytes = count.saturating_mul(memory.element.size());
         // The arguments are aligned only to a word.
-        let widest = if matches!(memory.space, Space::Table { .. }) { 8 } else { WIDEST_ACCESS };
+        let widest = match memory.space {
+            Space::Table { len, .. } => (len * memory.element.size()).min(8),
+            _ => WIDEST_ACCESS,
+        };
         ensure!(
             count.is_power_of_two() && bytes <= widest,
             Hardware,

@@ -8,6 +8,7 @@
 mod arithmetic;
 mod context;
 mod convergence;
+mod divisors;
 mod epilogue;
 mod fragment;
 mod functions;
@@ -25,8 +26,11 @@ mod signature;
 mod simplify;
 mod spelling;
 mod value;
+mod vector;
 
+pub(crate) use arithmetic::to_bits;
 pub use context::{Context, Otherwise};
+pub use divisors::Divisors;
 pub use epilogue::{Epilogue, EpilogueInput, EpilogueUses, EpilogueValues, gelu, relu, silu};
 pub use fragment::{Fragment, Matrix};
 pub use init::{Init, Sequence};
@@ -36,5 +40,5 @@ pub use memory::{Shared, Slice, SliceMut};
 pub use position::{IntoPosition, Locate, Position};
 #[allow(unused_imports, reason = "only a launch binds device buffers")]
 pub(crate) use signature::Bound;
-pub use signature::{Argument, Extents, Packed, Parameter, Table};
+pub use signature::{Argument, Extents, Packed, Parameter, Params, Table};
 pub use value::{IntoValue, Traceable, Untyped, Value};

@@ -8,6 +8,7 @@ use super::{Extents, Untyped, Value};
 use crate::element::ScalarKind;
 use crate::ensure;
 use crate::error::Error;
+use crate::layout::descriptor::Descriptor;
 use crate::layout::index::{Program, Width};
 use crate::layout::{Layout, StaticLayout, SwizzledLayout};
 
@@ -120,6 +121,12 @@ impl Locate for SwizzledLayout {
 impl Locate for Layout {
     fn indexing(&self, rank: usize) -> Result<Indexing, Error> {
         self.unswizzled().indexing(rank)
+    }
+}
+
+impl<const N: usize> Locate for Descriptor<N> {
+    fn indexing(&self, _: usize) -> Result<Indexing, Error> {
+        Ok(Indexing { program: *self.program(), lengths: self.shape().to_vec() })
     }
 }
 

@@ -5,10 +5,10 @@ use std::fmt::{Display, Write};
 
 use super::arithmetic::Number;
 use super::program::{
-    Action, Id, Indexing, Memory, Program, Role, Site, Space, Statement, Type, WARP,
+    Action, Id, Indexing, Memory, Node, Program, Role, Site, Space, Statement, Type, WARP,
+    visit_all,
 };
-use super::spelling::{literal, operation};
-use crate::codegen::declare_type;
+use super::spelling::{list, literal, operation, type_name};
 use crate::codegen::index::{self, Expression};
 
 /// An expression longer than this gets a name, even if it is used only once.
@@ -19,19 +19,16 @@ pub struct Printer<'a> {
     /// Spells a [`Role::Argument`].
     argument: &'a dyn Fn(usize, Type) -> String,
     may_fuse: bool,
+    /// Whether the stream's previous kernel may still be running at this point.
+    is_early: bool,
     /// Whether each node can be printed where it is used instead of where it is made.
     can_inline: Vec<bool>,
     expressions: Vec<Option<Expression>>,
-    /// Includes and assertions that the function needs before it.
-    preamble: BTreeSet<String>,
+    headers: BTreeSet<&'static str>,
     text: String,
     depth: usize,
     names: usize,
     last_site: Option<(&'static str, u32)>,
-}
-
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 impl<'a> Printer<'a> {
@@ -44,9 +41,10 @@ impl<'a> Printer<'a> {
             program,
             argument,
             may_fuse,
+            is_early: program.starts_early(),
             can_inline: inlinable(program),
             expressions: vec![None; program.nodes.len()],
-            preamble: BTreeSet::from(["#include <tilewright/trace.cuh>\n".to_owned()]),
+            headers: BTreeSet::from(["trace"]),
             text: String::new(),
             depth: 1,
             names: 0,
@@ -64,13 +62,31 @@ impl<'a> Printer<'a> {
             self.line("extern __shared__ __align__(16) unsigned char shared[];");
         }
         self.program.memories.iter().for_each(|memory| self.memory(memory));
+        self.name_arguments();
+        if self.is_early {
+            self.headers.insert("grid");
+            self.line("tw::allow_next_grid();");
+        }
         self.block(&self.program.body);
+        // Even if nothing was stored, this kernel must not end before the previous one.
+        self.wait_if_early();
         if let [result] = self.program.results[..] {
             let result = self.operand(result);
             self.line(format_args!("return {result};"));
         }
-        let preamble: String = self.preamble.into_iter().collect();
-        format!("{preamble}\n__device__ __forceinline__ {signature} {{\n{}}}\n", self.text)
+        let include = |header| format!("#include <tilewright/{header}.cuh>\n");
+        let includes: String = self.headers.into_iter().map(include).collect();
+        // The warnings are of unused names, and of comparing an unsigned number with 0.
+        format!(
+            "{includes}
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 177, 186
+__device__ __forceinline__ {signature} {{
+{}}}
+#pragma nv_diagnostic pop
+",
+            self.text
+        )
     }
 
     fn line(&mut self, line: impl Display) {
@@ -95,35 +111,48 @@ impl<'a> Printer<'a> {
     }
 
     fn spell(&mut self, ty: Type) -> String {
-        self.preamble.insert(declare_type(&ty.cuda()));
-        ty.cuda().to_string()
+        if ty.is_float() && ty.size() == 1 {
+            self.headers.insert("trace_fp8");
+        }
+        type_name(ty)
     }
 
     fn memory(&mut self, Memory { element, space, name, .. }: &Memory) {
-        let constness = if space.is_mutable() { "" } else { "const " };
-        let element = format!("{constness}{}", self.spell(*element));
+        let element = self.spell(*element);
         let (data, length, len) = match *space {
-            Space::Global { word, .. } => {
-                let len = format!("arguments.words[{}]", word + 1);
-                // Without `__restrict__` on a local, loads wait for the stores before them.
-                self.line(format_args!(
-                    "auto* __restrict__ {name}_data = \
-                     static_cast<{element}*>(__cvta_global_to_generic(arguments.words[{word}]));"
-                ));
-                (format!("{name}_data"), "unsigned long long", len)
+            // Given `__cvta_global_to_generic` for this address, nvcc 13.0 may never finish.
+            Space::Global { word, .. } => (
+                format!("arguments.words[{word}]"),
+                "unsigned long long",
+                format!("arguments.words[{}]", word + 1),
+            ),
+            Space::Shared { start, len } => {
+                (format!("shared + {start}"), "unsigned", len.to_string())
             }
             Space::Table { word, len } => {
-                let data = format!("reinterpret_cast<{element}*>(arguments.words + {word})");
-                (data, "unsigned", len.to_string())
-            }
-            Space::Shared { start, len } => {
-                let data = format!("reinterpret_cast<{element}*>(shared + {start})");
-                (data, "unsigned", len.to_string())
+                return self.line(format_args!(
+                    "const op::Table<{element}, {len}> {name}{{arguments.words + {word}}};"
+                ));
             }
         };
-        self.line(format_args!(
-            "[[maybe_unused]] const op::Memory<{element}, {length}> {name}{{{data}, {len}}};"
-        ));
+        let element = if space.is_mutable() { element } else { format!("const {element}") };
+        let data = format!("reinterpret_cast<{element}*>({data})");
+        self.line(format_args!("const op::Memory<{element}, {length}> {name}{{{data}, {len}}};"));
+    }
+
+    /// Declares the arguments that are used and take more than a name to spell.
+    fn name_arguments(&mut self) {
+        for (id, uses) in self.program.uses().into_iter().enumerate() {
+            let Node { ty, role: Role::Argument(word), .. } = self.program.nodes[id] else {
+                continue;
+            };
+            let value = (self.argument)(word, ty);
+            if uses > 0 && value.contains('(') {
+                let (ty, name) = (self.spell(ty), self.name("a"));
+                self.line(format_args!("const {ty} {name} = {value};"));
+                self.expressions[id] = Some(Expression::atom(name));
+            }
+        }
     }
 
     fn operand(&mut self, id: Id) -> Expression {
@@ -132,15 +161,19 @@ impl<'a> Printer<'a> {
         let axis = |axis: usize| ['x', 'y', 'z'][axis];
         Expression::atom(match node.role {
             Role::Constant(bits) => literal(node.ty, bits),
-            Role::Argument(word) => (self.argument)(word, node.ty),
+            Role::Argument(word) if self.expressions[id].is_none() => {
+                (self.argument)(word, node.ty)
+            }
             Role::Thread => "threadIdx.x".to_owned(),
             Role::Warp => format!("(threadIdx.x / {WARP}u)"),
             Role::Block(k) => format!("blockIdx.{}", axis(k)),
             Role::Grid(k) => format!("gridDim.{}", axis(k)),
-            Role::Temporary | Role::Variable => {
-                return self.expressions[id].clone().expect("the recorder checks scopes");
-            }
+            Role::Argument(_) | Role::Temporary | Role::Variable => return self.defined(id),
         })
+    }
+
+    fn defined(&self, id: Id) -> Expression {
+        self.expressions[id].clone().expect("the recorder checks scopes")
     }
 
     fn constant(&self, id: Id) -> Option<i128> {
@@ -162,14 +195,32 @@ impl<'a> Printer<'a> {
         self.expressions[id] = Some(value);
     }
 
+    fn wait_if_early(&mut self) {
+        if std::mem::take(&mut self.is_early) {
+            self.line("tw::wait_for_previous_grid();");
+        }
+    }
+
     fn block(&mut self, block: &[Statement]) {
-        block.iter().for_each(|statement| self.statement(statement));
+        for statement in block {
+            let mut stores = false;
+            visit_all(std::slice::from_ref(statement), &mut |inner| {
+                stores |= matches!(inner.action, Action::Store(to) if self.program.is_global(to));
+            });
+            // A branch waits inside, as late as it can. A loop waits once, before it starts.
+            if stores && !matches!(statement.action, Action::If(_)) {
+                self.wait_if_early();
+            }
+            self.statement(statement);
+        }
     }
 
     fn nested(&mut self, site: Site, head: impl Display, body: &[Statement]) {
         self.traced_line(site, format_args!("{head} {{"));
         self.depth += 1;
+        let was_early = self.is_early;
         self.block(body);
+        self.is_early = was_early;
         self.depth -= 1;
         self.line("}");
     }
@@ -177,10 +228,6 @@ impl<'a> Printer<'a> {
     fn statement(&mut self, Statement { action, inputs, outputs, site }: &Statement) {
         let Program { nodes, memories, .. } = self.program;
         let operands: Vec<_> = inputs.iter().map(|&id| self.operand(id)).collect();
-        let wanted = |printer: &Self| match printer.constant(inputs[1]) {
-            Some(1) => String::new(),
-            _ => format!(", {}", operands[1]),
-        };
         match action {
             Action::Compute(op) => {
                 let types = (nodes[inputs[0]].ty, nodes[outputs[0]].ty);
@@ -189,45 +236,21 @@ impl<'a> Printer<'a> {
                 self.define(outputs[0], value, site);
             }
             Action::Assign => {
-                let variable = self.operand(outputs[0]);
+                let variable = self.defined(outputs[0]);
                 self.traced_line(site, format_args!("{variable} = {};", operands[0]));
             }
-            Action::Load(memory) => {
-                let (memory, count) = (&memories[*memory].name, outputs.len());
-                let load = format!("{memory}.load<{count}>({}{})", operands[0], wanted(self));
-                if let [output] = outputs[..] {
-                    return self.define(output, Expression::atom(load + ".lane[0]"), site);
-                }
-                let name = self.name("t");
-                self.traced_line(site, format_args!("const auto {name} = {load};"));
-                for (k, &id) in outputs.iter().enumerate() {
-                    self.expressions[id] = Some(Expression::atom(format!("{name}.lane[{k}]")));
-                }
-            }
-            Action::Store(memory) => {
-                let (memory, count) = (&memories[*memory].name, inputs.len() - 2);
-                let (index, lanes, wanted) = (&operands[0], list(&operands[2..]), wanted(self));
-                let store = format!("{memory}.store<{count}>({index}, {{{lanes}}}{wanted});");
-                self.traced_line(site, store);
+            Action::Load(memory) | Action::Store(memory) => {
+                let is_masked = self.constant(inputs[1]) != Some(1);
+                self.access(&memories[*memory], &operands, is_masked, outputs, site);
             }
             Action::Locate(indexing, word) => {
                 self.locate(indexing, *word, &operands, outputs, site)
             }
             Action::Barrier => self.traced_line(site, "__syncthreads();"),
             Action::Multiply(atom) => {
-                self.preamble.insert("#include <tilewright/mma.cuh>\n".to_owned());
-                let (element, sum) = (nodes[inputs[0]].ty.cuda(), nodes[outputs[0]].ty.cuda());
                 let (a, rest) = operands.split_at(atom.a.size() as usize / WARP);
                 let (b, c) = rest.split_at(atom.b.size() as usize / WARP);
-                let name = self.name("sum");
-                self.traced_line(site, format_args!("{sum} {name}[] = {{{}}};", list(c)));
-                let pack = |lanes: &[Expression]| {
-                    format!("op::pack<{element}, {}>({{{}}}).lane", lanes.len(), list(lanes))
-                };
-                let (a, b) = (pack(a), pack(b));
-                self.line(format_args!("tw::mma_sync<{element}>({name}, {a}, {b});"));
-                let results = c.iter().enumerate().map(|(k, lane)| format!("{lane} = {name}[{k}]"));
-                self.line(format_args!("{};", list(results)));
+                self.multiply([nodes[inputs[0]].ty, nodes[outputs[0]].ty], [a, b, c], site);
             }
             Action::If(body) => self.nested(site, format_args!("if ({})", operands[0]), body),
             Action::For(body) => {
@@ -236,9 +259,55 @@ impl<'a> Printer<'a> {
                 let head =
                     format!("for ({ty} {i} = {start}, end_{i} = {end}; {i} < end_{i}; ++{i})");
                 self.expressions[outputs[0]] = Some(Expression::atom(i));
+                if inputs.iter().any(|&bound| self.constant(bound).is_none()) {
+                    self.line("#pragma unroll 1");
+                }
                 self.nested(site, head, body);
             }
         }
+    }
+
+    fn access(
+        &mut self,
+        Memory { element, name: memory, .. }: &Memory,
+        operands: &[Expression],
+        is_masked: bool,
+        outputs: &[Id],
+        site: Site,
+    ) {
+        let index = &operands[0];
+        let mask = if is_masked { format!(", {}", operands[1]) } else { String::new() };
+        match (outputs, &operands[2..]) {
+            ([], [value]) => {
+                self.traced_line(site, format_args!("{memory}.store({index}, {value}{mask});"))
+            }
+            ([], _) => {
+                self.traced_line(site, format_args!("{memory}.store_lanes({});", list(operands)))
+            }
+            (&[id], _) => {
+                self.define(id, Expression::atom(format!("{memory}.load({index}{mask})")), site)
+            }
+            _ => {
+                let (name, element, count) = (self.name("t"), self.spell(*element), outputs.len());
+                let load = format!("{memory}.load_lanes<{count}>({index}{mask})");
+                self.traced_line(site, format_args!("const uint4 {name} = {load};"));
+                for (k, &id) in outputs.iter().enumerate() {
+                    let lane = format!("op::lane<{element}, {k}>({name})");
+                    self.expressions[id] = Some(Expression::atom(lane));
+                }
+            }
+        }
+    }
+
+    fn multiply(&mut self, [input, sum]: [Type; 2], [a, b, c]: [&[Expression]; 3], site: Site) {
+        self.headers.insert("mma");
+        let pack = |lanes| format!("op::pack({})", list(lanes));
+        let [a, b] = [a, b].map(|lanes| list(lanes.chunks(4 / input.size()).map(pack)));
+        let (input, sum, name) = (input.cuda(), sum.cuda(), self.name("sum"));
+        self.traced_line(site, format_args!("{sum} {name}[] = {{{}}};", list(c)));
+        self.line(format_args!("tw::mma_sync<{input}>({name}, {{{a}}}, {{{b}}});"));
+        let results = c.iter().enumerate().map(|(k, lane)| format!("{lane} = {name}[{k}]"));
+        self.line(format_args!("{};", list(results)));
     }
 
     fn locate(
@@ -251,7 +320,6 @@ impl<'a> Printer<'a> {
     ) {
         let (width, prefix) = (program.width(), self.name("t") + "_");
         let words = word.map(|word| {
-            self.preamble.insert("#include <tilewright/divisor.cuh>\n".to_owned());
             format!("reinterpret_cast<const {}*>(arguments.words + {word})", width.unsigned())
         });
         let printer =

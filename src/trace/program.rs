@@ -91,6 +91,8 @@ pub enum Op {
     Mul,
     Div,
     Rem,
+    /// `Div` by the first of the four words of a magic divisor, which follow the dividend.
+    Quotient,
     MulAdd,
     MulHigh,
     Pow,
@@ -242,6 +244,20 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether the kernel can start before the stream's previous one ends. One that loads from a
+    /// buffer cannot, as the compiler may move a load above the wait.
+    pub fn starts_early(&self) -> bool {
+        let mut loads = false;
+        visit_all(&self.body, &mut |statement| {
+            loads |= matches!(statement.action, Action::Load(memory) if self.is_global(memory));
+        });
+        !loads && self.results.is_empty()
+    }
+
+    pub fn is_global(&self, memory: usize) -> bool {
+        matches!(self.memories[memory].space, Space::Global { .. })
+    }
+
     /// How often each node is read.
     pub fn uses(&self) -> Vec<usize> {
         let mut uses = vec![0; self.nodes.len()];

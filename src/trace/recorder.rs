@@ -231,7 +231,7 @@ impl Recorder {
             Copy | Cast | Reinterpret | Select | Eq | Ne => true,
             Add | Sub | Mul | Div | Rem | Neg | Abs | Min | Max | Lt | Le => ty != Type::Bool,
             And | Or | Xor | Not => !ty.is_float(),
-            Shl | Shr | MulHigh => ty.is_integer(),
+            Shl | Shr | MulHigh | Quotient => ty.is_integer(),
             MulAdd | Pow => ty.is_float(),
             Function(function) if function.is_approximate() => ty == Type::F32,
             Function(_) => ty.is_float(),
@@ -240,6 +240,11 @@ impl Recorder {
             let name =
                 if let Function(function) = op { function.name() } else { &format!("{op:?}") };
             return Err(mistake!(Incompatible, "`{name}` is not defined on {ty}: cast it first"));
+        }
+        // Positions start out wanted, and would otherwise all print `true && ..`.
+        if op == And && ty == Type::Bool && self.program.nodes[inputs[0]].role == Role::Constant(1)
+        {
+            return Ok(self.snapshot(inputs[1]));
         }
         let result = if matches!(op, Lt | Le | Eq | Ne) { Type::Bool } else { ty };
         // The hardware adds and multiplies 16-bit floats, with the same result as through `f32`.

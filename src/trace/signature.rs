@@ -20,6 +20,7 @@ use crate::layout::index::{Program, Width};
 /// | [`Slice<T>`] | `&[T]`, `&[T; N]`, `&Vec<T>` | `&CudaSlice<T>`, or a view |
 /// | [`SliceMut<T>`] | the same with `&mut` | the same with `&mut` |
 /// | [`Table<T, N>`] | `[T; N]` | `[T; N]` |
+/// | [`Divisors<N>`](super::Divisors) | `[Divisor; N]` | `[Divisor; N]` |
 /// | [`Extents`] | `&Descriptor` | `&Descriptor` |
 /// | arrays, and tuples of up to 8 | one for each member | one for each member |
 pub trait Parameter: Sized {
@@ -44,13 +45,13 @@ pub struct Declared {
 }
 
 impl Declared {
-    fn take<P: Parameter>(&mut self) -> usize {
+    pub(super) fn take<P: Parameter>(&mut self) -> usize {
         let first = self.words;
         self.words += size_of::<P::Words>() / 8;
         first
     }
 
-    fn memory<T: Scalar>(&mut self, space: Space) -> Handle {
+    pub(super) fn memory<T: Scalar>(&mut self, space: Space) -> Handle {
         let name = format!("argument{}", self.memories);
         self.memories += 1;
         record(|recorder| Ok(recorder.memory(Type::Scalar(T::KIND), space, name)))
@@ -74,7 +75,12 @@ impl<B> Bound<B> {
     }
 
     /// Appends `count` words, with `values` of `bytes` each packed into the first of them.
-    fn pack(&mut self, count: usize, bytes: usize, values: impl IntoIterator<Item = u64>) {
+    pub(super) fn pack(
+        &mut self,
+        count: usize,
+        bytes: usize,
+        values: impl IntoIterator<Item = u64>,
+    ) {
         let first = self.words.len();
         self.words.resize(first + count, 0);
         for (i, value) in values.into_iter().enumerate().take(8 * count / bytes) {
@@ -84,7 +90,10 @@ impl<B> Bound<B> {
     }
 }
 
-/// The parameter struct of a traced kernel whose [`Parameter::Words`] are `W`.
+/// The parameter struct of a traced kernel that takes `P`.
+pub type Params<P> = Packed<<P as Parameter>::Words>;
+
+/// The words `W`, as the struct that a kernel receives. Kernels of the same words can be a family.
 #[repr(C, align(8))]
 #[derive(Clone, Copy, Debug)]
 pub struct Packed<W: Copy>(MaybeUninit<W>);
@@ -136,7 +145,8 @@ macro_rules! buffers {
 }
 buffers!(Slice: false, SliceMut: true);
 
-/// `N` numbers that travel with a launch, for traced code to index. It is read as a [`Slice`].
+/// `N` numbers that travel with a launch, for traced code to index. It is read as a [`Slice`],
+/// except that on the device an index past its end wraps.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<T, const N: usize>(Slice<T>);
 

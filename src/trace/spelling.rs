@@ -1,13 +1,26 @@
 //! How constants and operations are written in CUDA. Where an operator of C++ does not mean what
 //! Rust's does, a function of `<tilewright/trace.cuh>` stands in.
 
+use std::fmt::Display;
+
 use super::arithmetic::Number;
 use super::program::{Op, Type};
 use crate::codegen::index::{Expression, Operator};
 use crate::element::ScalarKind;
 
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+pub fn type_name(ty: Type) -> String {
+    match ty {
+        Type::Scalar(kind) if ty.is_narrow_float() => format!("op::{kind:?}"),
+        _ => ty.cuda().to_string(),
+    }
+}
+
 pub fn literal(ty: Type, bits: u64) -> String {
-    let name = ty.cuda();
+    let name = type_name(ty);
     let Type::Scalar(kind) = ty else { return (bits != 0).to_string() };
     match (kind, Number::decode(ty, bits)) {
         (ScalarKind::U32, _) => format!("{bits}u"),
@@ -20,9 +33,7 @@ pub fn literal(ty: Type, bits: u64) -> String {
         (_, Number::Float(value)) if value.is_finite() && ty.size() == 4 => {
             format!("{:?}f", value as f32)
         }
-        (_, Number::Float(value)) if value.is_finite() => format!("{name}({:?}f)", value as f32),
-        // The low bytes come first.
-        _ => format!("op::reinterpret<{name}>({bits:#x}ull)"),
+        _ => format!("op::from_bits<{name}>({bits:#x})"),
     }
 }
 
@@ -36,10 +47,7 @@ pub fn operation(
     may_fuse: bool,
 ) -> Expression {
     let infix = |operator| Expression::binary(&operands[0], operator, &operands[1]);
-    let call = |function: &str| {
-        let operands: Vec<_> = operands.iter().map(Expression::to_string).collect();
-        Expression::atom(format!("{function}({})", operands.join(", ")))
-    };
+    let call = |function: &str| Expression::atom(format!("{function}({})", list(operands)));
     // C++ widens small integers to `int`.
     let narrowed = |value: Expression| if ty.size() < 4 { value.cast(ty.cuda()) } else { value };
     let wraps = ty == Type::U32 || ty == Type::U64;
@@ -49,9 +57,16 @@ pub fn operation(
     let is_safe_shift = wraps && right.is_some_and(|count| count < 8 * ty.size() as i128);
     match op {
         Op::Copy => operands[0].clone(),
+        // Converting the flag is shorter, but ptxas 13.0 can drop that conversion.
+        Op::Cast if is_bool && result.is_float() => {
+            let [one, zero] = [1, 0].map(|n| literal(result, Number::Integer(n).encode(result)));
+            Expression::atom(format!("({} ? {one} : {zero})", operands[0]))
+        }
         Op::Cast if !ty.is_float() && !result.is_narrow_float() => operands[0].cast(result.cuda()),
-        Op::Cast => call(&format!("op::cast<{}>", result.cuda())),
-        Op::Reinterpret => call(&format!("op::reinterpret<{}>", result.cuda())),
+        Op::Cast => call(&format!("op::cast<{}>", type_name(result))),
+        Op::Reinterpret => {
+            Expression::atom(format!("op::from_bits<{}>({})", type_name(result), call("op::bits")))
+        }
         Op::Select => {
             Expression::atom(format!("({} ? {} : {})", operands[0], operands[1], operands[2]))
         }
@@ -77,6 +92,11 @@ pub fn operation(
         Op::Le => infix(Operator::Comparison("<=")),
         Op::Eq => infix(Operator::Comparison("==")),
         Op::Ne => infix(Operator::Comparison("!=")),
+        Op::Quotient => Expression::atom(format!(
+            "tw::Divisor{{{}}}.quotient({})",
+            list(&operands[1..]),
+            operands[0]
+        )),
         Op::MulAdd => call("fma"),
         Op::Pow => call("pow"),
         Op::MulHigh => call("op::mul_high"),

@@ -3,6 +3,7 @@
 mod epilogue;
 mod hazards;
 mod init;
+mod language;
 mod mistakes;
 
 use tilewright::codegen::ToCuda;

@@ -1,0 +1,11 @@
+//! Traces the kernels, and compiles what they print.
+
+#[path = "src/gemm.rs"]
+mod gemm;
+#[path = "src/transpose.rs"]
+mod transpose;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let (transpose, gemm) = (transpose::trace()?.kernel()?, gemm::trace()?.kernel()?);
+    Ok(tilewright::Build::new().kernel("transpose", transpose).kernel("gemm", gemm).compile()?)
+}

@@ -1,0 +1,131 @@
+//! The traced half of the walk that [`walk_plan`](super::walk_plan) lays out.
+
+use super::walk_plan::{Operand, Shape, THREADS};
+use crate::trace::{Context, Init, SliceMut, Untyped, Value};
+
+/// One thread's part of a walk.
+pub struct Walk<'a> {
+    shape: Shape,
+    operands: &'a [Operand],
+    thread: Value<u32>,
+    /// A variable for each view: where this turn's row starts.
+    starts: Vec<Value<u64>>,
+    /// A variable: how far the turns so far have moved.
+    moved: Value<u32>,
+    /// The number of dimensions.
+    pub rank: Value<u32>,
+    /// The dimension that lanes lie along.
+    pub row: Value<u32>,
+    /// The first dimension in which a thread has more than one coordinate.
+    pub first_varying: Value<u32>,
+}
+
+/// The lanes of one turn.
+pub struct Turn {
+    /// Whether they are an aligned vector of the output.
+    pub is_vector: bool,
+    /// Each one's coordinate along the row.
+    pub columns: Vec<Value<u32>>,
+    /// For each view: its stride along the row.
+    pub strides: Vec<Value<u64>>,
+    /// For each view: each one's offset.
+    pub offsets: Vec<Vec<Value<u64>>>,
+}
+
+/// Gives the elements of a turn.
+pub type Values<'a> = dyn Fn(&mut Context, &Turn) -> Vec<Value<Untyped>> + 'a;
+
+impl<'a> Walk<'a> {
+    /// Finds this thread's first row. `fixed` sees each dimension before
+    /// [`first_varying`](Self::first_varying), with its coordinate.
+    pub fn start(
+        cx: &mut Context,
+        shape: Shape,
+        operands: &'a [Operand],
+        fixed: &dyn Fn(Value<u32>, Value<u32>),
+    ) -> Self {
+        let ([_, rank, row, ..], [turned, ..]) = (shape.2, shape.3);
+        let (thread, first_varying) = (cx.block()[0] * THREADS + cx.thread(), row.min(turned));
+        let starts = Vec::from_iter(operands.iter().map(|&(offset, _)| offset));
+        let (starts, moved) = (starts, Value::constant(0)).init(cx);
+        let walk = Self { shape, operands, thread, starts, moved, rank, row, first_varying };
+        cx.repeat(first_varying, |_, d| {
+            let coordinate = walk.first_coordinate(d);
+            walk.advance(d, coordinate);
+            fixed(d, coordinate);
+        });
+        cx.for_range(first_varying + 1..rank, |_, next| {
+            let d = next - next.le(row).cast::<u32>();
+            walk.advance(d, walk.first_coordinate(d));
+        });
+        walk
+    }
+
+    fn advance(&self, d: Value<u32>, steps: Value<u32>) {
+        for (&start, (_, strides)) in self.starts.iter().zip(self.operands) {
+            start.assign(start + steps.cast::<u64>() * strides.load(d).cast::<u64>());
+        }
+    }
+
+    /// In the row, this counts slots.
+    fn first_coordinate(&self, d: Value<u32>) -> Value<u32> {
+        let (pitches, counts, ..) = self.shape;
+        counts.div_rem(d, pitches.div_rem(d, self.thread)[0])[1]
+    }
+
+    /// The present turn's coordinate in a dimension other than the row.
+    pub fn coordinate(&self, d: Value<u32>) -> Value<u32> {
+        let [turned, ..] = self.shape.3;
+        self.first_coordinate(d) + d.eq(turned).select(self.moved, 0)
+    }
+
+    /// Stores `values` in the first view, where a turn has `lanes`.
+    pub fn write(&self, cx: &mut Context, out: SliceMut<Untyped>, lanes: u32, values: &Values<'_>) {
+        let (_, _, [threads, _, row, length, lane_step, has_vectors], turning) = self.shape;
+        let ([turned, turns, turn_step, last_takers], has_vectors) = (turning, has_vectors.ne(0));
+        let slot = self.first_coordinate(row).init(cx);
+        let position = slot.init(cx);
+        cx.when(turned.ne(row), |_| position.assign(self.first_coordinate(turned)));
+        let turns =
+            self.thread.lt(threads).select(turns - position.ge(last_takers).cast::<u32>(), 0);
+        let slot_turn = turned.eq(row).select(turn_step, 0);
+        let slot_width = has_vectors.select(lanes, 1);
+        let vector_end = (has_vectors & length.ge(lanes)).select(length - (lanes - 1), 0);
+        cx.repeat(turns, |cx, _| {
+            // A column before the row's start wraps, and so counts as past its end.
+            let first = slot * slot_width - (self.starts[0].cast::<u32>() & (slot_width - 1));
+            cx.when(first.lt(vector_end), |cx| {
+                let turn = self.turn(true, (0..lanes).map(|lane| first + lane).collect());
+                out.store_lanes(turn.offsets[0][0], &values(cx, &turn));
+            })
+            .otherwise(|cx| {
+                cx.when(first.cast::<i32>().lt(length.cast::<i32>()), |cx| {
+                    // A lane outside the row repeats the first that is inside.
+                    let inside =
+                        |column: Value<u32>, other| column.lt(length).select(column, other);
+                    let spare = inside(first, Value::constant(0));
+                    let columns = (0..lanes).map(|lane| inside(first + lane * lane_step, spare));
+                    let turn = self.turn(false, columns.collect());
+                    let stores = turn.offsets[0].iter().zip(values(cx, &turn));
+                    stores.for_each(|(&offset, value)| out.store(offset, value));
+                });
+            });
+            slot.assign(slot + slot_turn);
+            self.moved.assign(self.moved + turn_step);
+            self.advance(turned, turn_step - slot_turn);
+        });
+    }
+
+    fn turn(&self, is_vector: bool, columns: Vec<Value<u32>>) -> Turn {
+        let stride = |(_, strides): &Operand| strides.load(self.row).cast::<u64>();
+        let strides: Vec<_> = self.operands.iter().map(stride).collect();
+        let offsets = self.starts.iter().zip(&strides).map(|(&start, &stride)| {
+            let at = |column: Value<u32>| start + column.cast::<u64>() * stride;
+            let first = at(columns[0]);
+            let lane =
+                |(k, &column): (u64, _)| if is_vector { first + k * stride } else { at(column) };
+            (0..).zip(&columns).map(lane).collect()
+        });
+        Turn { is_vector, offsets: offsets.collect(), columns, strides }
+    }
+}
