@@ -12,11 +12,15 @@ use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn
 use strided_view::{StridedView, StridedViewMut};
 use support::race;
 use threadteam::Exec;
+use tilewright::Error;
 use tilewright::element::{Scalar, bf16};
-use tilewright::tensor::{View, ViewMut, copy};
+use tilewright::layout::{Strided, Swizzle};
+use tilewright::tensor::{View, ViewMut, copy, copy_cast};
 
 const PAGE: usize = 4096;
 const SIZES: [f64; 4] = [64e6, 1e6, 32e3, 1e3];
+
+type Timer = fn(&[usize], &[usize]) -> [f64; 4];
 
 /// Shrinks the longest dimension, by halves and then by ones, until the size is near `elements`.
 fn scaled(mut shape: Vec<usize>, elements: f64) -> Vec<usize> {
@@ -79,11 +83,45 @@ fn time_at_rank<T: Scalar>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
     }
 }
 
+/// What the peers do not do, as a share of `memcpy`'s speed on the source's bytes.
+fn formats() -> Result<(), Error> {
+    const N: usize = 4096;
+    let (input, mut plain) = (vec![1.5_f32; N * N], vec![0.0; N * N]);
+    let (mut wide, mut narrow) = (vec![0.0; (N + 2) * (N + 2)], vec![bf16::ZERO; N * N]);
+    let matrix = View::row_major(&input, &[N, N])?;
+    let ragged = matrix.slice(0, 0..N - 5)?.slice(1, 0..N - 5)?.pad_to_tiles(&[64, 32])?;
+    let swizzled = Strided::row_major(ragged.lengths())?.swizzled(Swizzle::new(3, 2, 3)?);
+    let mut report = |name: &str, run: &mut dyn FnMut() -> Result<(), Error>| {
+        let [ours, memcpy] =
+            race([&mut || run().unwrap(), &mut || black_box(&mut plain).copy_from_slice(&input)]);
+        println!("{name:<52} {:>10.3} {:>10.2}", ours * 1e6, memcpy / ours);
+    };
+    println!("\n{:<52} {:>10}  of memcpy", "f32 [4096x4096]", "µs");
+    for (name, src) in
+        [("cast to bf16", matrix), ("transpose and cast to bf16", matrix.transpose()?)]
+    {
+        report(name, &mut || copy_cast(&src, &mut ViewMut::row_major(&mut narrow, &[N, N])?));
+    }
+    report("pad", &mut || {
+        copy(&matrix.pad(&[(1, 1); 2])?, &mut ViewMut::row_major(&mut wide, &[N + 2; 2])?)
+    });
+    report("reverse rows", &mut || {
+        copy(&matrix.reverse(1)?, &mut ViewMut::row_major(&mut wide[..N * N], &[N, N])?)
+    });
+    report("ragged matrix to swizzled tiles", &mut || {
+        copy(&ragged, &mut ViewMut::new(&mut wide, swizzled)?)
+    });
+    Ok(())
+}
+
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let cases = std::fs::read_to_string(arguments.first().map_or("benches/cases.txt", |file| file))
         .unwrap();
     let sizes: Vec<f64> = arguments.iter().skip(1).map(|bytes| bytes.parse().unwrap()).collect();
+    if arguments.is_empty() {
+        formats().unwrap();
+    }
     for bytes in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
         println!(
             "\n{:<52} {:>10}  of memcpy  x ndarray  x strided-perm",
@@ -98,7 +136,7 @@ fn main() {
             };
             let list =
                 |text: &str| text.split(['x', ',']).map(|n| n.parse().unwrap()).collect::<Vec<_>>();
-            let (time, size): (fn(&[usize], &[usize]) -> _, _) = match dtype {
+            let (time, size): (Timer, _) = match dtype {
                 "u8" => (time_at_rank::<u8>, 1.0),
                 "bf16" | "f16" => (time_at_rank::<bf16>, 2.0),
                 "f32" => (time_at_rank::<f32>, 4.0),

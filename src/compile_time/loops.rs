@@ -65,7 +65,7 @@ macro_rules! static_for {
         if const { $turn < __RANGE.count } {
             #[allow(non_upper_case_globals, dead_code)]
             const $index: usize = __RANGE.index($turn);
-            $body
+            let () = $body;
         }
     };
     (@paste [. $($bits:tt)*] $turn:expr, $index:ident, $body:block) => {

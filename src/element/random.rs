@@ -94,7 +94,8 @@ fn halves(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
 
-/// Values spread evenly from a low bound to a high one, both included.
+/// Values spread evenly from a low bound to a high one, both included. A float is then rounded to
+/// its type, as the bounds would be.
 ///
 /// With `w` the word of stream 0, and `ww` that word followed by the word of stream 1:
 ///

@@ -173,8 +173,8 @@ impl<T: PartialEq> PartialEq for View<'_, T> {
                 move |mut equal, mut first, mut run| {
                     while equal && run.length > 0 {
                         let chunk = Loop { length: run.length.min(CHUNK), ..run };
-                        // SAFETY: each view borrows every offset that its layout reaches.
                         equal = fold_loop(first, chunk, true, |all, [i, j]| {
+                            // SAFETY: each view borrows every offset that its layout reaches.
                             all & unsafe { *mine.add(i) == *theirs.add(j) }
                         });
                         first = moved(first, run.strides, CHUNK as isize);

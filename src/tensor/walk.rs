@@ -61,8 +61,8 @@ impl<'a, T> View<'a, T> {
             (&[rows, columns @ ..SHORT], &[pitch, stride]) => {
                 let (mut all, mut row) = (initial, self.base.wrapping_add(layout.offset()));
                 for _ in 0..rows {
-                    // SAFETY: the view borrows every offset that its layout reaches.
                     all = fold_short(columns, all, |all, i| {
+                        // SAFETY: the view borrows every offset that its layout reaches.
                         f(all, unsafe { &*row.offset(i as isize * stride) })
                     });
                     row = row.wrapping_offset(pitch);

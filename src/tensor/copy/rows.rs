@@ -16,10 +16,12 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
     let (dst, src, rows, bytes) = (ends.dst, ends.src, *rows, rows.inner.length * size);
     macro_rules! each_row {
         ($copy:expr) => {
-            // SAFETY: the caller's promise.
             rows.for_each(
                 #[inline(always)]
-                move |[to, from]| unsafe { $copy(src.add(from * size), dst.add(to * size), bytes) },
+                move |[to, from]| {
+                    // SAFETY: the caller's promise.
+                    unsafe { $copy(src.add(from * size), dst.add(to * size), bytes) }
+                },
             )
         };
     }
