@@ -60,11 +60,13 @@ impl Gpu {
         if !image.codes.iter().any(|code| runs_on(code, capability)) {
             return Err(Error::NotBuilt { kernel, capability, built: image.codes.join(", ") });
         }
+        let (driver, toolkit) = (version_text(self.0.driver_version), image.toolkit.to_owned());
+        let numbers =
+            |version: &str| -> Vec<u32> { version.split('.').flat_map(str::parse).collect() };
         let module = match self.context().load_module(Ptx::from_binary(image.fatbin.to_vec())) {
             Err(DriverError(
                 CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION | CUresult::CUDA_ERROR_INVALID_IMAGE,
-            )) => {
-                let (driver, toolkit) = (version_text(self.0.driver_version), image.toolkit.into());
+            )) if numbers(&toolkit) > numbers(&driver) => {
                 return Err(Error::NewerToolkit { kernel, capability, driver, toolkit });
             }
             module => module?,
