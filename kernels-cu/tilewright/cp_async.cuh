@@ -26,6 +26,16 @@ __device__ __forceinline__ void cp_async(unsigned address, const void* source,
     }
 }
 
+// As `cp_async<16>`, for data that is read once: the L2 cache gives it up before anything else.
+__device__ __forceinline__ void cp_async_once(unsigned address, const void* source,
+                                              unsigned valid = 16) {
+    unsigned long long policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(address),
+                 "l"(source), "r"(valid), "l"(policy)
+                 : "memory");
+}
+
 // Makes one group of this thread's copies since the last call. A group may be empty.
 __device__ __forceinline__ void cp_async_commit() {
     asm volatile("cp.async.commit_group;" ::: "memory");

@@ -21,6 +21,7 @@ public:
         : row(first_row + ATile::MnLanes::offset(tw::lane_index())),
           column(first_column + BTile::MnLanes::offset(tw::lane_index())) {}
 
+    template <Known, Known>
     __device__ __forceinline__ void read(Operands& to, unsigned stage, int step) const {
         read_runs<ATile, kLaneRows>(to.a, Shared::A::at(stage) + ATile::at(true, row, 0), step);
         read_runs<BTile, kLaneColumns>(to.b, Shared::B::at(stage) + BTile::at(true, column, 0),

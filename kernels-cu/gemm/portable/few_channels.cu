@@ -180,19 +180,7 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned wi
 
 using Filters = Pack<Bits, kLaneFilters>;
 
-// These two loops stay rolled, to spare registers and code, so the values shift past a fixed index.
-__device__ __forceinline__ Filters load_singly(const unsigned char* from, long long stride,
-                                               int count) {
-    Filters filters{};
-#pragma unroll 1
-    while (count-- > 0) {
-#pragma unroll
-        for (unsigned i = kLaneFilters - 1; i > 0; --i) filters.values[i] = filters.values[i - 1];
-        filters.values[0] = *reinterpret_cast<const Bits*>(from + count * stride);
-    }
-    return filters;
-}
-
+// The loop stays rolled, to spare registers and code, so the values shift past a fixed index.
 __device__ __forceinline__ void store_singly(unsigned char* to, long long stride, int count,
                                              Filters filters) {
 #pragma unroll 1
@@ -203,8 +191,9 @@ __device__ __forceinline__ void store_singly(unsigned char* to, long long stride
     }
 }
 
-// `first` is this lane's first pixel. `kPacked` promises whole and aligned runs of filters.
-template <bool kPacked, bool kMayReadAddend>
+// `first` is this lane's first pixel. `kPacked` promises whole and aligned runs of filters,
+// and an addend needs that.
+template <bool kPacked, bool kReadsAddend>
 __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner first,
                                            unsigned first_filter, unsigned set,
                                            const WarpSums& sums) {
@@ -226,6 +215,7 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
         const unsigned in_block = (set + half) * kSetFilters + threadIdx.x % 4 * kLaneFilters;
         const unsigned filter = first_filter + in_block;
         const int count = min(static_cast<int>(to.inner.size - filter), int{kLaneFilters});
+
         const unsigned char* first_c =
             to.c + offset(p.c, first.image, first.y, first.x) + filter * p.filter_c;
         unsigned char* first_d =
@@ -241,11 +231,9 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
                 first.x + further.x >= p.x.outputs)
                 continue;
             Filters addend{};
-            if (kMayReadAddend && (kPacked || to.c != nullptr)) {
-                const unsigned char* c = first_c + p.segment_c.data[segment];
-                addend = kPacked ? *reinterpret_cast<const Filters*>(c)
-                                 : load_singly(c, p.filter_c, count);
-            }
+            if constexpr (kReadsAddend)
+                addend = *reinterpret_cast<const Filters*>(first_c +
+                                                           offset(p.c, 0, further.y, further.x));
             float results[kLaneFilters];
 #pragma unroll
             for (unsigned i = 0; i < kLaneFilters; i += 2) {
@@ -278,19 +266,18 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
 
 __device__ __forceinline__ void convolve_tile(const FewChannelsParams& p, Corner corner,
                                               unsigned patch, unsigned first_filter) {
-    const unsigned sets =
-        min(p.sets, (p.to.inner.size - first_filter + kSetFilters - 1) / kSetFilters);
 #pragma unroll 1
     for (unsigned job = tw::warp_index();; job += kThreads / 32) {
         const auto [set_pair, part] = p.parts.div_rem(job);
         const unsigned set = 2 * set_pair;
-        if (set >= sets) return;
+        if (set >= p.sets) return;
         uint2 pixel = pixel_of(p, kSegments * part);
+
         if (corner.y + pixel.y >= p.y.outputs || corner.x + pixel.x >= p.x.outputs) continue;
         pixel.x += tw::lane_index() / 4;
         const unsigned window = patch + pixel.y * p.y.window_bytes + pixel.x * p.x.window_bytes;
         WarpSums sums = {};
-        if (set + 1 < sets) {
+        if (set + 1 < p.sets) {
             p.paired ? multiply<true, 2>(p, window, set, sums)
                      : multiply<false, 2>(p, window, set, sums);
         } else {
@@ -299,7 +286,7 @@ __device__ __forceinline__ void convolve_tile(const FewChannelsParams& p, Corner
         }
         const Corner first{corner.image, corner.y + pixel.y, corner.x + pixel.x};
         if (!p.to.packed) {
-            write_sums<false, kUsesMatrix>(p, first, first_filter, set, sums);
+            write_sums<false, false>(p, first, first_filter, set, sums);
         } else if (kUsesMatrix && p.to.c != nullptr) {
             write_sums<true, true>(p, first, first_filter, set, sums);
         } else {
@@ -316,8 +303,8 @@ __device__ __forceinline__ void few_channels(const FewChannelsParams& p) {
     load_patch(p, blockIdx.x, tw::shared_base() + p.patches.data[0]);
     load_filters(p, first_filter);
 #pragma unroll 1
-    for (unsigned turn = 0; blockIdx.x + turn * gridDim.x < p.tiles; ++turn) {
-        const unsigned tile = blockIdx.x + turn * gridDim.x, next = tile + gridDim.x;
+    for (unsigned turn = 0, tile = blockIdx.x; tile < p.tiles; ++turn, tile += gridDim.x) {
+        const unsigned next = tile + gridDim.x;
         tw::cp_async_wait<0>();
         __syncthreads();
         if (next < p.tiles) load_patch(p, next, tw::shared_base() + p.patches.data[1 - turn % 2]);

@@ -1,7 +1,8 @@
 // Brings one operand's tiles to shared memory.
 //
 // A block first writes the address of each of its rows (or columns) to a table. For a stage, each
-// thread then has one depth index, which it adds to several of those. So any modes cost the same.
+// thread then has one depth index, which it adds to several of those. A plain matrix needs no
+// table, and is quicker without.
 #pragma once
 
 #include <tilewright/warp.cuh>
@@ -36,13 +37,21 @@ struct TileOf {
 using ATile = TileOf<kTileRows, AKTile, AMnTile, AKLanes, AMnLanes>;
 using BTile = TileOf<kTileColumns, BKTile, BMnTile, BKLanes, BMnLanes>;
 
+// What a loop is compiled to know of an operand: nothing, that it is plain, or also its major.
+enum class Known { kNothing, kPlain, kPlainK, kPlainMn };
+
+template <Known kKnown>
+__device__ __forceinline__ bool is_mn_major(const LoopOperand& operand) {
+    return kKnown == Known::kPlainMn || (kKnown != Known::kPlainK && operand.mn_major);
+}
+
 template <class Tile, class Stages, class Table, bool kIsA>
 class Loader {
 public:
     // The tile covers the indices from `first` on. Those from `end` on repeat the last, as their
     // sums are never stored.
     __device__ __forceinline__ Loader(const LoopParams& p, long long base, const Place& batch,
-                                      unsigned first, unsigned end)
+                                      unsigned first, unsigned end, unsigned first_depth)
         : p(p), operand(kIsA ? p.a : p.b) {
         for (unsigned i = threadIdx.x; i < Tile::kExtent; i += kThreads) {
             const Place place = locate(p.table, operand.modes, min(first + i, end - 1));
@@ -60,24 +69,30 @@ public:
         mn = operand.mn_major ? threadIdx.x % across * piece : along_depth / kTileDepth;
         k = operand.mn_major ? threadIdx.x / across : along_depth % kTileDepth;
         start = Tile::at(stored_mn_major(), mn, k);
-        room = min(end - first, Tile::kExtent);
+        const unsigned extent = min(end - first, Tile::kExtent);
+        room = extent - mn;
         const bool is_usual = operand.width == (operand.mn_major ? 16 : kWidthAlongDepth);
-        needs_no_mask = is_usual && !is_padded() && (!operand.mn_major || room == Tile::kExtent);
+        plain = is_usual && operand.linear && (!operand.mn_major || extent == Tile::kExtent);
+        next = operand.data + base + (kIsA ? batch.a : batch.b) + (first + mn) * operand.mn_stride +
+               (first_depth + k) * operand.depth_stride;
     }
 
     __device__ __forceinline__ bool stored_mn_major() const {
         return !kUsesMma || operand.mn_major;
     }
 
-    // Starts to fill `stage` with the depth indices from `depth` on.
-    __device__ __forceinline__ void load(unsigned stage, unsigned depth) const {
+    __device__ __forceinline__ bool is_plain() const { return plain; }
+
+    // Starts to fill `stage` with the depth indices from `depth` on, which follow the last call's.
+    template <Known kKnown>
+    __device__ __forceinline__ void load(unsigned stage, unsigned depth) {
+        const unsigned to = Stages::at(stage) + start;
+        if (kKnown != Known::kNothing || (plain && depth + kTileDepth <= p.depth.size)) {
+            if (is_mn_major<kKnown>(operand)) return load_plain<16, true>(to);
+            return load_plain<kWidthAlongDepth, false>(to);
+        }
         const Place place = locate(p.table, {0, p.depth.last}, depth + k);
         const long long offset = kIsA ? place.a : place.b;
-        const unsigned to = Stages::at(stage) + start;
-        if (needs_no_mask && depth + kTileDepth <= p.depth.size) {
-            if (operand.mn_major) return load_whole<16, true>(to, offset);
-            return load_whole<kWidthAlongDepth, !kUsesMma>(to, offset);
-        }
         const int depth_left = min(static_cast<int>(p.depth.size - depth), int{kTileDepth}) - k;
         if (operand.width == 16) return load_masked<16>(to, offset, depth_left, place);
         if constexpr (kInputBytes < 4) {
@@ -100,16 +115,16 @@ private:
         return shared_at<const unsigned char*>(Table::at(mn + further));
     }
 
-    template <int kWidth, bool kStoredMnMajor>
-    __device__ __forceinline__ void load_whole(unsigned to, long long offset) const {
-        constexpr unsigned kPieces = Tile::kExtent / kStep<kWidth>;
-        const unsigned char* sources[kPieces];
+    // Rows past the end are left as they are, since their sums are never stored.
+    template <int kWidth, bool kMnMajor>
+    __device__ __forceinline__ void load_plain(unsigned to) {
+        const unsigned char* from = next;
+        next += kTileDepth * operand.depth_stride;
 #pragma unroll
-        for (unsigned i = 0; i < kPieces; ++i) sources[i] = source(i * kStep<kWidth>);
-#pragma unroll
-        for (unsigned i = 0; i < kPieces; ++i) {
-            tw::cp_async<kWidth>(Tile::moved(to, kStoredMnMajor, i * kStep<kWidth>, 0),
-                                 sources[i] + offset);
+        for (unsigned further = 0; further < Tile::kExtent; further += kStep<kWidth>) {
+            if (kMnMajor || static_cast<int>(further) < room)
+                tw::cp_async<kWidth>(Tile::moved(to, kMnMajor || !kUsesMma, further, 0), from);
+            from += kStep<kWidth> * (kMnMajor ? kInputBytes : operand.mn_stride);
         }
     }
 
@@ -127,7 +142,7 @@ private:
             for (unsigned i = 0; i < kAtOnce; ++i) {
                 const unsigned further = first + i * kStep<kWidth>;
                 sources[i] = source(further) + offset;
-                const int mn_left = room - mn - further;
+                const int mn_left = room - further;
                 const int left = operand.mn_major && depth_left > 0 ? mn_left : depth_left;
                 valid[i] = max(0, min(left * kInputBytes, kWidth));
                 if (is_padded()) {
@@ -150,6 +165,8 @@ private:
 
     const LoopParams& p;
     const LoopOperand& operand;
-    unsigned mn, k, start, room;
-    bool needs_no_mask;
+    unsigned mn, k, start;
+    int room;
+    bool plain;
+    const unsigned char* next;
 };

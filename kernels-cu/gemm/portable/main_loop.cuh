@@ -63,11 +63,16 @@ __device__ __forceinline__ void write_tile(const LoopParams& p, const Multiplier
     const unsigned inner = (to.transposed ? rows.first : first_column) + in_line;
     if (inner >= to.inner.size) return;
     const Run run(p.table, to, inner);
+    const unsigned own_line = threadIdx.x * lines_at_once / kThreads;
+    if (kUsesMatrix && to.c != nullptr) {
+#pragma unroll 4
+        for (unsigned line = own_line; line < lines; line += lines_at_once)
+            run.prefetch_addend(shared_at<Line>(Shared::Lines::at(line)));
+    }
     // The addend may be D, so its loads only overlap if they are written before the stores.
     constexpr unsigned kAtOnce = 4;
 #pragma unroll 1
-    for (unsigned first = threadIdx.x * lines_at_once / kThreads; first < lines;
-         first += kAtOnce * lines_at_once) {
+    for (unsigned first = own_line; first < lines; first += kAtOnce * lines_at_once) {
         Line places[kAtOnce];
         Sums sums[kAtOnce];
         Outputs addends[kAtOnce];
@@ -89,6 +94,101 @@ __device__ __forceinline__ void write_tile(const LoopParams& p, const Multiplier
     }
 }
 
+// The ring of stages between the loaders and the multiplier. A turn multiplies one stage, and
+// starts to load the one that is furthest ahead.
+class Pipeline {
+    static constexpr int kStages = Shared::A::count, kSteps = Multiplier::kSteps;
+    static constexpr unsigned kWarpsAcross = kTileColumns / kWarpColumns;
+    static_assert(kSteps % 2 == 0, "every stage starts with the same set of registers");
+
+public:
+    __device__ __forceinline__ Pipeline(const LoopParams& p, const Place& batch, Rows rows,
+                                        unsigned first_column)
+        : p(p),
+          rows(rows),
+          first_column(first_column),
+          first_depth(blockIdx.y * p.split_depth),
+          depth(min(p.depth.size - first_depth, p.split_depth)),
+          a(p, p.padding.start, batch, rows.first, rows.end, first_depth),
+          b(p, rows.group * p.group_bytes, batch, first_column, p.b.modes.size, first_depth),
+          multiplier(p, threadIdx.x / 32 / kWarpsAcross * kWarpRows,
+                     threadIdx.x / 32 % kWarpsAcross * kWarpColumns) {}
+
+    __device__ __forceinline__ const Multiplier& run() {
+#pragma unroll 1
+        while (turn < turns()) {
+            if (turn == 0 && a.is_plain() && b.is_plain()) run_plain();
+            take_turn<Known::kNothing, Known::kNothing>();
+        }
+        return multiplier;
+    }
+
+private:
+    __device__ __forceinline__ int turns() const { return (depth + kTileDepth - 1) / kTileDepth; }
+
+    // The turns that load a whole stage of plain matrices, in loops without a branch.
+    __device__ __forceinline__ void run_plain() {
+        if constexpr (!kUsesMma) {
+            run_as<Known::kPlain, Known::kPlain>();
+        } else if (p.a.mn_major) {
+            p.b.mn_major ? run_as<Known::kPlainMn, Known::kPlainMn>()
+                         : run_as<Known::kPlainMn, Known::kPlainK>();
+        } else {
+            p.b.mn_major ? run_as<Known::kPlainK, Known::kPlainMn>()
+                         : run_as<Known::kPlainK, Known::kPlainK>();
+        }
+    }
+
+    template <Known kA, Known kB>
+    __device__ __forceinline__ void run_as() {
+#pragma unroll 1
+        for (int left = depth / int{kTileDepth} - (kStages - 1); left > 0; --left)
+            take_turn<kA, kB>();
+    }
+
+    // The turns before 0 only fill the ring. The operands of each step are read during the one
+    // before it, so the barrier stands before a stage's last step.
+    template <Known kA, Known kB>
+    __device__ __forceinline__ void take_turn() {
+        constexpr bool kIsSteady = kA != Known::kNothing;
+        const auto exists = [&](int turn) { return kIsSteady || turn < turns(); };
+        const auto stage = [](int turn) { return static_cast<unsigned>(turn) % kStages; };
+        const int now = turn++, ahead = now + kStages - 1;
+        if (exists(ahead)) {
+            a.load<kA>(stage(ahead), first_depth + ahead * kTileDepth);
+            b.load<kB>(stage(ahead), first_depth + ahead * kTileDepth);
+        }
+        tw::cp_async_commit();
+        if (!kIsSteady && now < -1) return;
+        if (kIsSteady || now >= 0) {
+            multiplier.begin_stage(rows.first, rows.end - 1, first_column,
+                                   first_depth + now * kTileDepth);
+#pragma unroll
+            for (int step = 1; step < kSteps; ++step) {
+                multiplier.read<kA, kB>(operands[step % 2], stage(now), step);
+                multiplier.multiply(operands[1 - step % 2]);
+            }
+        }
+        tw::cp_async_wait<kStages - 2>();
+        __syncthreads();
+        if (exists(now + 1)) multiplier.read<kA, kB>(operands[0], stage(now + 1), 0);
+        if (kIsSteady || now >= 0) {
+            multiplier.multiply(operands[1]);
+            multiplier.end_stage();
+        }
+    }
+
+    const LoopParams& p;
+    const Rows rows;
+    const unsigned first_column, first_depth;
+    const int depth;
+    Loader<ATile, Shared::A, Shared::Rows, true> a;
+    Loader<BTile, Shared::B, Shared::Columns, false> b;
+    Multiplier multiplier;
+    Multiplier::Operands operands[2];
+    int turn = 1 - kStages;
+};
+
 __device__ __forceinline__ void main_loop(const LoopParams& p) {
     const tw::TilePlace tile = p.order.tile(blockIdx.x);
     const unsigned first_column = tile.column * kTileColumns;
@@ -98,53 +198,10 @@ __device__ __forceinline__ void main_loop(const LoopParams& p) {
         rows = rows_of_grouped_tile(p.groups, tile.row);
         if (rows.first == rows.end) return;
     }
-    const Place batch = locate(p.table, p.to.batch, tile.batch);
-    const Loader<ATile, Shared::A, Shared::Rows, true> a(p, p.padding.start, batch, rows.first,
-                                                         rows.end);
-    const Loader<BTile, Shared::B, Shared::Columns, false> b(p, rows.group * p.group_bytes, batch,
-                                                             first_column, p.b.modes.size);
-    constexpr unsigned kWarpsAcross = kTileColumns / kWarpColumns;
-    const unsigned warp = threadIdx.x / 32;
-    Multiplier multiplier(p, warp / kWarpsAcross * kWarpRows, warp % kWarpsAcross * kWarpColumns);
+    Pipeline pipeline(p, locate(p.table, p.to.batch, tile.batch), rows, first_column);
     __syncthreads();
     tw::wait_for_previous_grid();
-
-    constexpr int kStages = Shared::A::count, kSteps = Multiplier::kSteps;
-    static_assert(kSteps % 2 == 0, "every stage starts with the same set of registers");
-    const unsigned first_depth = blockIdx.y * p.split_depth;
-    const int turns =
-        (min(p.depth.size - first_depth, p.split_depth) + kTileDepth - 1) / kTileDepth;
-    Multiplier::Operands operands[2];
-    // The first turns only fill the pipeline. The operands of each step are read during the one
-    // before it, so the barrier stands before a stage's last step.
-    unsigned stage = 1;
-#pragma unroll 1
-    for (int turn = 1 - kStages; turn < turns; ++turn) {
-        if (const int ahead = turn + kStages - 1; ahead < turns) {
-            const unsigned free_stage = (stage + kStages - 1) % kStages;
-            a.load(free_stage, first_depth + ahead * kTileDepth);
-            b.load(free_stage, first_depth + ahead * kTileDepth);
-        }
-        tw::cp_async_commit();
-        if (turn >= 0) {
-            multiplier.begin_stage(rows.first, rows.end - 1, first_column,
-                                   first_depth + turn * kTileDepth);
-#pragma unroll
-            for (int step = 1; step < kSteps; ++step) {
-                multiplier.read(operands[step % 2], stage, step);
-                multiplier.multiply(operands[1 - step % 2]);
-            }
-        }
-        stage = (stage + 1) % kStages;
-        if (turn < -1) continue;
-        tw::cp_async_wait<kStages - 2>();
-        __syncthreads();
-        if (turn + 1 < turns) multiplier.read(operands[0], stage, 0);
-        if (turn >= 0) {
-            multiplier.multiply(operands[1]);
-            multiplier.end_stage();
-        }
-    }
+    const Multiplier& multiplier = pipeline.run();
     tw::allow_next_grid();
     write_tile(p, multiplier, tile.batch, rows, first_column);
 }

@@ -35,6 +35,10 @@ public:
         }
     }
 
+    __device__ __forceinline__ void prefetch_addend(const Line& line) const {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(to.c + line.c + c[0]));
+    }
+
     __device__ __forceinline__ Outputs load_addend(const Line& line) const {
         Outputs addend{};
         if (!kUsesMatrix || to.c == nullptr) return addend;

@@ -18,23 +18,26 @@ union Fragment {
 template <class Tile, class Stages, int kCount, bool kIsA>
 class FragmentReader {
 public:
-    __device__ __forceinline__ FragmentReader(bool mn_major, unsigned first)
-        : mn_major(mn_major), first(first) {
+    __device__ __forceinline__ FragmentReader(const LoopOperand& operand, unsigned first)
+        : operand(operand), first(first) {
+        const bool mn_major = operand.mn_major;
         const unsigned lane = tw::lane_index();
         const unsigned index = mn_major ? Tile::MnLanes::offset(lane) : Tile::KLanes::offset(lane);
         start = Tile::at(mn_major, first + index % Tile::kExtent, index / Tile::kExtent);
     }
 
+    template <Known kKnown>
     __device__ __forceinline__ void read(Fragment (&fragments)[kCount], unsigned stage,
                                          int step) const {
-        if (mn_major) return read_all<true>(fragments, Stages::at(stage) + start, step);
+        if (is_mn_major<kKnown>(operand))
+            return read_all<true>(fragments, Stages::at(stage) + start, step);
         read_all<false>(fragments, Stages::at(stage) + start, step);
     }
 
     // The row or column of the tile that stands at `8 * half + place` in a fragment. Bytes are
     // transposed in pairs, which interleaves the halves.
     __device__ __forceinline__ unsigned index(int fragment, int half, unsigned place) const {
-        const bool interleaved = kInputBytes == 1 && mn_major;
+        const bool interleaved = kInputBytes == 1 && operand.mn_major;
         return first + 16 * fragment + (interleaved ? 2 * place + half : 8 * half + place);
     }
 
@@ -77,7 +80,7 @@ private:
         }
     }
 
-    const bool mn_major;
+    const LoopOperand& operand;
     const unsigned first;
     unsigned start;
 };
@@ -125,11 +128,12 @@ public:
 
     __device__ __forceinline__ Multiplier(const LoopParams& p, unsigned first_row,
                                           unsigned first_column)
-        : p(p), a_reader(p.a.mn_major, first_row), b_reader(p.b.mn_major, first_column) {}
+        : p(p), a_reader(p.a, first_row), b_reader(p.b, first_column) {}
 
+    template <Known kA, Known kB>
     __device__ __forceinline__ void read(Operands& to, unsigned stage, int step) const {
-        a_reader.read(to.a, stage, step);
-        b_reader.read(to.b, stage, step);
+        a_reader.read<kA>(to.a, stage, step);
+        b_reader.read<kB>(to.b, stage, step);
     }
 
     __device__ __forceinline__ void multiply(Operands& in) {

@@ -8,7 +8,7 @@ use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::window::{Axis, Windows};
 use super::{
     Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
-    slowest,
+    slowest, worst_bank,
 };
 use crate::codegen::{In, Kernel, TypeAlias};
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
@@ -63,8 +63,8 @@ params! {
         /// By image, by y and by x.
         c: Array<i64, 3>,
         d: Array<i64, 3>,
-        /// From a part's first segment of 8 pixels to each one: in the addend, in D and in the patch.
-        segment_c: Array<i64, SEGMENTS>,
+        /// From a part's first segment of 8 pixels to each one: in D and in the patch.
+
         segment_d: Array<i64, SEGMENTS>,
         segment_windows: Array<u32, SEGMENTS>,
         channels: Divisor,
@@ -210,13 +210,14 @@ impl FewChannels {
         });
         let mut to = Destination::new(problem, lists, false);
         to.packed = filters.len % 8 == 0 && writes_runs(problem, false, 8);
+        (to.packed || !problem.reads.addend).then_some(())?;
         let (y, x) = (axis(&y, tile[0], pitch)?, axis(&x, tile[1], 2 * depth)?);
         let (c, d) = (strides(|mode| mode.c), strides(|mode| mode.d));
         let segment = |index: usize| [8 * index as u32 / tile[1], 8 * index as u32 % tile[1]];
-        let segment_offsets = |strides: Array<i64, 3>| {
+        let segment_d = {
             Array::from_fn(|index| {
                 let [down, across] = segment(index).map(i64::from);
-                down * strides.data[1] + across * strides.data[2]
+                down * d.data[1] + across * d.data[2]
             })
         };
         let params = FewChannelsParams {
@@ -232,8 +233,7 @@ impl FewChannels {
             filter_d: filters.d as i64 * output_bytes,
             c,
             d,
-            segment_c: segment_offsets(c),
-            segment_d: segment_offsets(d),
+            segment_d,
             segment_windows: Array::from_fn(|index| {
                 let [down, across] = segment(index);
                 down * y.window_bytes + across * x.window_bytes
@@ -333,6 +333,11 @@ fn axis(axis: &Axis, tile: u32, unit: u32) -> Option<WindowAxis> {
     })
 }
 
+/// The most words that meet in a bank when 8 neighbouring pixels gather 4 words each.
+fn gather_conflicts(params: &FewChannelsParams) -> u32 {
+    worst_bank((0..32).map(|lane| lane / 4 * params.x.window_bytes + lane % 4 * 4))
+}
+
 fn seconds(
     card: &Properties,
     problem: &Problem,
@@ -343,15 +348,15 @@ fn seconds(
     // The cycles of one warp. Each warp of a block has a quarter of the multiprocessor.
     let rounds = (params.parts.get() * params.sets.div_ceil(2)).div_ceil(THREADS / 32);
     let sets = params.sets.min(2);
-    let gathering = if params.paired { 1 } else { 2 };
+    let gathering = gather_conflicts(params) * if params.paired { 1 } else { 2 };
     let step = (110 * sets).max(80 * gathering + 40 * sets);
     let writing = sets * if params.to.packed { 250 } else { 2000 };
-    let copying = params.pieces.div_ceil(THREADS) * 30;
+    let copying = params.pieces.div_ceil(THREADS) * if params.width == 2 { 55 } else { 30 };
     let tile = f64::from(rounds * (params.steps * step + writing) + copying + 100);
 
     let turns = f64::from(params.tiles.div_ceil(blocks.grid[0]));
     let resident = f64::from((blocks.grid[0] * blocks.grid[1]).div_ceil(card.multiprocessors));
-    let computing = cycle_seconds(card, turns * tile * (resident + 1.2));
+    let computing = cycle_seconds(card, turns * tile * (resident + 0.5));
     let Windows { images, y, x, channels, .. } = windows;
     let inputs = [images.len, y.input.len, x.input.len, channels.len].map(|len| len as f64);
     let [_, pixels, filters, _] = problem.sizes().map(|size| size as f64);
@@ -361,5 +366,5 @@ fn seconds(
     let filling = f64::from((params.sets * params.slots.get()).div_ceil(THREADS)) * 900.0;
     LAUNCH_SECONDS
         + cycle_seconds(card, filling)
-        + slowest([computing, memory_seconds(card, 1.2 * bytes)])
+        + slowest([computing, memory_seconds(card, 1.08 * bytes)])
 }

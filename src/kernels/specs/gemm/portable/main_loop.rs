@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::finish::Finish;
 use super::modes::{
-    ModeList, ModeTable, RowGroups, Stride, TableBuilder, finest_stride, longest_run, simplified,
-    size,
+    ModeList, ModeTable, RowGroups, Stride, TableBuilder, finest_stride, flat_stride, longest_run,
+    simplified, size,
 };
 use super::output::{Destination, Ending, RUN, is_transposed};
 use super::tile::{Math, Tile};
@@ -28,7 +28,17 @@ const FEWEST_TURNS: usize = 4;
 
 params! {
     /// A or B. Each copy moves `width` bytes, which are neighbours along MN or else along depth.
-    pub struct LoopOperand { data: In<u8>, modes: ModeList, width: u32, mn_major: bool, is_e5m2: bool }
+    pub struct LoopOperand {
+        data: In<u8>,
+        modes: ModeList,
+        width: u32,
+        /// In bytes, if `linear`: if it has no padding, and one stride serves each flat index.
+        mn_stride: i64,
+        depth_stride: i64,
+        linear: bool,
+        mn_major: bool,
+        is_e5m2: bool,
+    }
 
     /// A's padded axes. One that is missing has length 1, and nothing slides on it.
     pub struct LoopPadding {
@@ -302,7 +312,10 @@ fn operand(problem: &Problem, math: Math, side: usize, modes: ModeList) -> LoopO
     let mn_major = along_mn > along_depth || (along_mn == along_depth && is_finer);
     let width = along_mn.max(along_depth) as u32;
     let is_e5m2 = problem.flavor.inputs[side] == ScalarKind::F8E5M2;
-    LoopOperand { data: In::NULL, modes, width, mn_major, is_e5m2 }
+    let strides = [own, &problem.depth].map(|modes| flat_stride(modes, stride));
+    let linear = !strides.contains(&None) && (side == 1 || problem.padded.is_empty());
+    let [mn_stride, depth_stride] = strides.map(|stride| stride.unwrap_or(0) as i64 * math.bytes());
+    LoopOperand { data: In::NULL, modes, width, mn_stride, depth_stride, linear, mn_major, is_e5m2 }
 }
 
 /// `None` if a position does not fit in 31 bits.
@@ -338,18 +351,18 @@ fn scales(problem: &Problem, math: Math) -> Option<LoopScales> {
 fn products_per_cycle(card: &Properties, math: Math) -> f64 {
     let is_for_servers = matches!(card.capability, 80 | 90 | 100..=109);
     let sixteen_bit = match card.capability {
-        80 => 880.0,
-        _ if is_for_servers => 680.0,
+        80 => 800.0,
+        _ if is_for_servers => 880.0,
         _ => 480.0,
     };
     match math {
         Math::Bf16 | Math::F16 => sixteen_bit,
         Math::Fp8 => 0.7 * sixteen_bit,
-        Math::I8 => 1.6 * sixteen_bit,
-        Math::Tf32 => 0.45 * sixteen_bit,
+        Math::I8 => 1.65 * sixteen_bit,
+        Math::Tf32 => 0.42 * sixteen_bit,
         Math::F32 | Math::F64 if card.capability == 80 => 56.0,
         Math::F64 if !is_for_servers => 2.0,
-        Math::F32 | Math::F64 => 75.0,
+        Math::F32 | Math::F64 => 98.0,
     }
 }
 
@@ -361,23 +374,31 @@ fn seconds(
     splits: u32,
 ) -> Option<f64> {
     let [rows, columns] = tile.block.map(|extent| extent as f64);
-    let efficiency = if *tile == Tile::large(tile.math) { 1.0 } else { 0.6 };
-    let rate = products_per_cycle(card, tile.math) * efficiency;
-    let narrow_copies = |operand: &LoopOperand, extent: f64| {
-        let is_usual = operand.width == 16 || tile.math == Math::F32;
-        if is_usual { 0.0 } else { extent * tile.depth_bytes as f64 / f64::from(operand.width) }
+    // The small tile reads more of shared memory for each product, which only fast ones notice.
+    let is_slow = matches!(tile.math, Math::F32 | Math::F64);
+    let small = if is_slow { 0.85 } else { 0.72 };
+    let rate = products_per_cycle(card, tile.math)
+        * if *tile == Tile::large(tile.math) { 1.0 } else { small };
+    let masked_copies = |operand: &LoopOperand, extent: f64| {
+        let each_byte = match operand.width {
+            16 if operand.linear => 0.0,
+            _ if operand.linear && tile.math == Math::F32 => 0.0,
+            4.. => 0.09,
+            narrow => 0.47 / f64::from(narrow),
+        };
+        each_byte * extent * tile.depth_bytes as f64
     };
-    let copies = narrow_copies(&params.a, rows) + narrow_copies(&params.b, columns);
-    let turn = rows * columns * tile.depth() as f64 / rate + 0.3 * copies;
+    let copies = masked_copies(&params.a, rows) + masked_copies(&params.b, columns);
+    let turn = rows * columns * tile.depth() as f64 / rate + copies;
     let turns = f64::from(params.split_depth) / tile.depth() as f64;
-    let output = rows * columns * if params.to.packed { 0.2 } else { 1.2 };
+    let output = rows * columns * if params.to.packed { 0.3 } else { 1.2 };
 
     // Blocks on one multiprocessor share its throughput, and hide each other's waits.
     let blocks = u64::from(params.order.count()) * u64::from(splits);
     let each = blocks.div_ceil(card.multiprocessors.into()) as f64;
     let by_memory = blocks_by_shared_memory(card, tile.shared(RUN as i64).ok()?.bytes());
     let waves = (each / f64::from(by_memory.min(tile.resident_blocks()))).ceil();
-    let alone = turns * (turn + 500.0) + 2.0 * output + 2000.0;
+    let alone = turns * (turn + 300.0) + output + 3000.0;
     let cycles = (each * (turns * turn + output)).max(waves * alone);
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);

@@ -9,6 +9,9 @@ mod main_loop;
 mod modes;
 mod output;
 mod small_batch;
+mod small_operand;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod window;
 
@@ -79,4 +82,14 @@ fn blocks_by_shared_memory(card: &Properties, bytes: u32) -> u32 {
 /// The time of activities that overlap, though never perfectly.
 fn slowest<const N: usize>(seconds: [f64; N]) -> f64 {
     seconds.iter().map(|seconds| seconds.powi(4)).sum::<f64>().sqrt().sqrt()
+}
+
+/// The most different words that these addresses ask of one bank of shared memory. Unlike a layout,
+/// they may be unaligned and overlap.
+fn worst_bank(addresses: impl Iterator<Item = u32>) -> u32 {
+    let mut banks = [0; 32];
+    for word in distinct(addresses.map(|address| address / 4)) {
+        banks[word as usize % banks.len()] += 1;
+    }
+    banks.into_iter().fold(0, u32::max)
 }

@@ -115,6 +115,13 @@ pub(super) fn finest_stride(modes: &[Mode], stride: Stride) -> usize {
     modes.last().map_or(usize::MAX, |mode| stride(mode).unsigned_abs())
 }
 
+/// The stride of a list's flat index in one tensor, if it has one.
+pub(super) fn flat_stride(modes: &[Mode], stride: Stride) -> Option<isize> {
+    let nests =
+        |pair: &[Mode]| stride(&pair[0]) == stride(&pair[1]).wrapping_mul(pair[1].len as isize);
+    modes.windows(2).all(nests).then(|| modes.last().map_or(0, stride))
+}
+
 /// The largest power of two such that, in one tensor, each aligned run of that many flat indices
 /// of `along` is contiguous and starts at a multiple of its length, wherever `others` stand. The
 /// last run may be cut short.

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
-use super::modes::{ModeTable, Stride, TableBuilder, only_mode, simplified};
+use super::modes::{ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
+use super::small_operand::{CACHE_LINE, CHUNK, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
-    Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
+    Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
+    worst_bank,
 };
 use crate::codegen::{In, Kernel, TypeAlias};
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Mode, Problem, Recipe};
@@ -16,45 +18,23 @@ use crate::params;
 use crate::static_array::StaticallyIndexedArray as Array;
 
 const MOST_THREADS: u32 = 256;
-const CHUNK: u32 = 16;
-/// The furthest that a line of 2-byte elements can start into a chunk.
-const MOST_SHIFT: u32 = CHUNK - 2;
+/// The address bits that tell the chunks of a cache line apart.
+const SWIZZLE: u32 = CACHE_LINE - CHUNK;
 
 params! {
-    /// An operand, as lines of contiguous elements. Sizes are in bytes.
-    pub struct SmallOperand {
-        data: In<u8>,
-        line_stride: i32,
-        /// What a matrix's stride adds to that of its lines.
-        matrix_gap: i32,
-        line_bytes: u32,
-        /// Of a matrix.
-        lines: Divisor,
-        /// Of a line.
-        chunks: Divisor,
-        lines_in_warp: u32,
-        /// How many of a block's first lines may have something other than the view before them.
-        guarded_lines: u32,
-        /// In shared memory.
-        start: u32,
-        pitch: u32,
-        matrix_pitch: u32,
-        depth_pitch: u32,
-        mn_major: bool,
-        /// Whether every line starts a chunk.
-        aligned: bool,
-    }
-
     /// What small_batch.cu takes.
     pub struct SmallParams {
         left: SmallOperand,
         right: SmallOperand,
         depth: u32,
-        /// Of a block.
+        /// Of a share, which a block multiplies in one turn.
         matrices: u32,
-        /// The length of the batch's innermost mode, and the blocks that cover it.
+        shares: u32,
+        /// The length of the batch's innermost mode, and the shares that cover it.
         mode_len: u32,
-        blocks_in_mode: Divisor,
+        shares_in_mode: Divisor,
+        /// Those that the card holds at once, which may start before the previous kernel ends.
+        early_blocks: u32,
         /// The warp tiles of a matrix.
         tiles: u32,
         tiles_across: Divisor,
@@ -66,7 +46,7 @@ params! {
         line_bytes: Divisor,
         /// The address bits that the staged outputs' swizzle changes.
         swizzle: u32,
-        /// Whether a block's outputs follow each other in D.
+        /// Whether a share's outputs follow each other in D.
         gapless: bool,
         /// Whether staged outputs are aligned in twos.
         paired: bool,
@@ -93,14 +73,30 @@ impl SmallKernel {
     /// Those that are built for a recipe.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
         let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
-        let sizes = |(math, ending)| [8, 16, 32].map(|longest| Self::of(math, ending, longest));
-        distinct(kernels.flat_map(sizes))
+        kernels.flat_map(|(math, ending)| Self::of(math, ending)).collect()
     }
 
-    fn of(math: Math, ending: Ending, longest: u32) -> Self {
-        let is_linear = ending.fusion == Fusion::Linear;
-        let fragments = if is_linear && (9..=16).contains(&longest) { 1 } else { 2 };
-        Self { math, fragments, stacked: is_linear && longest <= 8, ending }
+    /// Other hooks get one warp tile only, to save compile time.
+    fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
+        let tiles = [(2, false), (2, true), (1, false), (3, false)];
+        let tiles =
+            tiles.into_iter().take(if ending.fusion == Fusion::Linear { tiles.len() } else { 1 });
+        tiles.map(move |(fragments, stacked)| Self { math, fragments, stacked, ending })
+    }
+
+    /// The largest tile has no registers left for one.
+    fn takes_addend(&self) -> bool {
+        self.fragments < 3
+    }
+
+    /// Whether it suits matrices with this longest side.
+    fn suits(&self, longest: u32) -> bool {
+        match (self.fragments, self.stacked) {
+            (_, true) => longest <= 8,
+            (1, _) => (9..=16).contains(&longest),
+            (2, _) => longest > 16 || self.ending.fusion != Fusion::Linear,
+            _ => longest > 32,
+        }
     }
 
     /// The matrices that a warp multiplies at once.
@@ -112,7 +108,7 @@ impl SmallKernel {
     fn resident_blocks(&self) -> u32 {
         match (self.ending.fusion, self.fragments) {
             (Fusion::Linear, fragments) if fragments == 1 || self.stacked => 4,
-            (Fusion::Linear, _) => 3,
+            (Fusion::Linear, 2) if self.ending.output.bytes() == 2 => 3,
             _ => 2,
         }
     }
@@ -123,6 +119,8 @@ impl SmallKernel {
             .resident_blocks(self.resident_blocks())
             .shared_bytes(LEAST_SHARED_BYTES)
             .declare("Input", &TypeAlias(self.math.input()))
+            .declare("kTakesAddend", &self.takes_addend())
+            .declare("kCacheLine", &CACHE_LINE)
             .declare("kStacked", &self.stacked)
             .declare("kFragments", &(self.fragments as i32));
         self.ending.declare(recipe, kernel)
@@ -141,72 +139,149 @@ pub struct SmallBatch {
     params: SmallParams,
 }
 
-impl SmallBatch {
-    /// Launches with blocks of several sizes. There are none unless the inputs have 16 bits, each
-    /// matrix has contiguous rows or columns, and one product fits in shared memory.
-    pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
-        let problem = &simplified(problem);
-        let shapes = [(128, 27), (256, 36)];
-        let plans =
-            shapes.map(|(threads, kilobytes)| Self::plan(card, problem, threads, kilobytes << 10));
-        let mut plans: Vec<_> = plans.into_iter().flatten().collect();
-        plans.dedup_by_key(|plan| plan.blocks);
-        plans
-    }
+/// The blocks that a plan may have.
+#[derive(Clone, Copy)]
+struct BlockKind {
+    threads: u32,
+    /// The shared memory that it fills with matrices, unless a single product needs more.
+    room: u32,
+    /// Whether it stays for many turns, with the next one's operands on their way.
+    has_turns: bool,
+}
 
-    fn plan(card: &Properties, problem: &Problem, threads: u32, room: u32) -> Option<Self> {
-        let (flavor, math) = (&problem.flavor, Math::of(&problem.flavor));
-        let is_plain =
-            problem.padded.is_empty() && problem.groups.is_none() && problem.block_scales.is_none();
-        (math.bytes() == 2 && is_plain).then_some(())?;
+impl BlockKind {
+    const ALL: [Self; 8] = [
+        Self::new(128, 18, false),
+        Self::new(128, 27, false),
+        Self::new(128, 44, false),
+        Self::new(128, 27, true),
+        Self::new(128, 36, true),
+        Self::new(128, 55, true),
+        Self::new(256, 55, false),
+        Self::new(256, 74, true),
+    ];
+
+    const fn new(threads: u32, kilobytes: u32, has_turns: bool) -> Self {
+        Self { threads, room: kilobytes << 10, has_turns }
+    }
+}
+
+/// A simplified problem, as a batch of single matrices.
+struct Products<'a> {
+    problem: &'a Problem,
+    transposed: bool,
+    /// The batch's innermost mode.
+    matrix: Mode,
+    outer: Mode,
+    inner: Mode,
+    depth: Mode,
+    /// The bytes of one output matrix.
+    staged: u32,
+}
+
+impl<'a> Products<'a> {
+    fn of(problem: &'a Problem) -> Option<Self> {
         let transposed = is_transposed(problem);
         let [outer, inner] = sides(problem, transposed).map(only_mode);
         let (outer, inner, depth) = (outer?, inner?, only_mode(&problem.depth)?);
-        let matrix = only_mode(&problem.batch[problem.batch.len().saturating_sub(1)..])?;
-        let [m, n, k] = [outer, inner, depth].map(|mode| u16::try_from(mode.len).map(u32::from));
-        let (m, n, k) = (m.ok()?, n.ok()?, k.ok()?);
+        let matrix = problem.batch.last().copied().unwrap_or(UNIT_MODE);
+        let staged = (outer.len * inner.len).saturating_mul(problem.flavor.output.bytes());
+        let is_taken = problem.flavor.inputs[0].bytes() == 2
+            && problem.padded.is_empty()
+            && problem.groups.is_none()
+            && problem.block_scales.is_none()
+            && staged.max(depth.len) < LEAST_SHARED_BYTES as usize;
+        is_taken.then_some(Self {
+            problem,
+            transposed,
+            matrix,
+            outer,
+            inner,
+            depth,
+            staged: staged as u32,
+        })
+    }
 
+    /// The left one and the right one.
+    fn operands(&self, threads: u32) -> Option<[SmallOperand; 2]> {
+        let Self { problem, matrix, outer, inner, depth, .. } = *self;
         let mut inputs: [(Stride, u8); 2] =
             [(|mode| mode.a, problem.alignment.a), (|mode| mode.b, problem.alignment.b)];
-        inputs.rotate_left(transposed.into());
-        let mut left = operand(problem, [matrix, outer, depth], inputs[0])?;
-        let mut right = operand(problem, [matrix, inner, depth], inputs[1])?;
-        let output_bytes = flavor.output.bytes() as u32;
-        let staged = m.checked_mul(n * output_bytes).filter(|&bytes| bytes < LEAST_SHARED_BYTES)?;
+        inputs.rotate_left(self.transposed.into());
+        let left = SmallOperand::new(problem, [matrix, outer, depth], inputs[0], threads)?;
+        Some([left, SmallOperand::new(problem, [matrix, inner, depth], inputs[1], threads)?])
+    }
 
-        let each = left.matrix_pitch + right.matrix_pitch + staged;
-        let batch = problem.sizes()[0] as u32;
-        let to_fill_the_card = batch.div_ceil(4 * card.multiprocessors);
-        let mut matrices = (room / each).min(to_fill_the_card).clamp(1, matrix.len as u32);
-        let kernel = SmallKernel::of(math, Ending::of(flavor), m.max(n));
-        let (warps, stack) = (threads / 32, kernel.stack());
-        if matrices > warps * stack && matrices < matrix.len as u32 {
-            matrices -= matrices % (warps * stack);
-        }
-        // Offsets within a block have 32 bits.
-        for operand in [&left, &right] {
-            let lines = i64::from(operand.lines.get()) * i64::from(operand.line_stride).abs();
-            i32::try_from(i64::from(matrices) * (lines + i64::from(operand.matrix_gap).abs()))
-                .ok()?;
-        }
-        // The swizzle moves outputs within 128 bytes.
-        let zeros = (matrices * staged + CHUNK).next_multiple_of(128);
-        left.start = zeros + 128;
+    /// The matrices of a share: as many as there is room for, in equal parts for the warps.
+    fn share(
+        &self,
+        card: &Properties,
+        operands: &[SmallOperand; 2],
+        kind: BlockKind,
+        stack: u32,
+    ) -> u32 {
+        let placed: u32 = operands.iter().map(|operand| operand.matrix_pitch).sum();
+        let second: u32 = operands.iter().map(|operand| operand.second_pitch(kind.has_turns)).sum();
+        let each =
+            placed + if kind.has_turns { self.staged + second } else { self.staged.max(second) };
+        let to_fill_the_card = (self.problem.sizes()[0] as u32).div_ceil(8 * card.multiprocessors);
+        let (most, at_once) = ((kind.room / each).min(to_fill_the_card), kind.threads / 32 * stack);
+        (if most > at_once { most - most % at_once } else { most }).clamp(1, self.matrix.len as u32)
+    }
+
+    /// Places the operands' buffers after the staged outputs, and returns where they end. A block
+    /// with one turn stages its outputs over its second buffers, which it is then done with.
+    fn place(
+        &self,
+        operands: &mut [SmallOperand; 2],
+        has_turns: bool,
+        matrices: u32,
+        stack: u32,
+    ) -> u32 {
+        let staging = (CACHE_LINE + matrices * self.staged).next_multiple_of(CACHE_LINE);
+        let mut end = if has_turns { staging } else { 0 };
+        // A warp reads whole stacks of matrices.
         let places = matrices.next_multiple_of(stack);
-        right.start = left.start + (places * left.matrix_pitch).next_multiple_of(128);
-        let shared_bytes = right.start + places * right.matrix_pitch;
-        (shared_bytes <= LEAST_SHARED_BYTES).then_some(())?;
+        for operand in operands.iter_mut() {
+            // Lines that arrive as they lie start late, and are read a little past their end.
+            let slack = if operand.aligned { 0 } else { CACHE_LINE + 2 * CHUNK };
+            operand.buffers.data[1] = end;
+            end += (places * operand.second_pitch(has_turns) + slack).next_multiple_of(CACHE_LINE);
+        }
+        end = end.max(staging);
+        for operand in operands {
+            operand.buffers.data[0] = end;
+            end += (places * operand.matrix_pitch).next_multiple_of(CACHE_LINE);
+        }
+        end
+    }
+
+    fn plan(&self, card: &Properties, kernel: SmallKernel, kind: BlockKind) -> Option<SmallBatch> {
+        let Self { problem, transposed, matrix, outer, inner, depth, .. } = *self;
+        let [mode_len, m, n] = [matrix, outer, inner].map(|mode| mode.len as u32);
+        let (threads, stack) = (kind.threads, kernel.stack());
+        let mut operands = self.operands(threads)?;
+        let matrices = self.share(card, &operands, kind, stack);
+        let zeros = self.place(&mut operands, kind.has_turns, matrices, stack);
+        let shared_bytes = zeros + CHUNK;
+        let fits = shared_bytes <= LEAST_SHARED_BYTES
+            && operands.iter().all(|operand| operand.can_reach(matrices));
+        fits.then_some(())?;
 
         let [down, across] = [m, n].map(|len| len.div_ceil(16 * kernel.fragments));
+        let warps = threads / 32;
         let rounds = |log: &u32| {
             (down * across).div_ceil(1 << log) * matrices.div_ceil(stack * (warps >> log))
         };
         let log_team_warps = (0..=warps.ilog2()).rev().min_by_key(rounds)?;
 
+        let output_bytes = problem.flavor.output.bytes() as u32;
         let follows = |mode: Mode, len: u32| mode.len == 1 || mode.d == len as isize;
         let gapless =
             follows(inner, 1) && follows(outer, n) && (matrices == 1 || follows(matrix, m * n));
         let paired = n % 2 == 0 && (!gapless || writes_runs(problem, transposed, 2));
+        // Single stores are quicker without a swizzle, so it must save them more.
+        let [plain, swizzled] = [0, SWIZZLE].map(|bits| conflicts(n, output_bytes, bits));
         let strides = |stride: Stride| {
             Array::new(
                 [matrix, outer, inner].map(|mode| stride(&mode) as i64 * i64::from(output_bytes)),
@@ -217,21 +292,26 @@ impl SmallBatch {
             Destination::new(problem, Destination::lists(problem, &mut table)?, transposed);
         let run = CHUNK / output_bytes;
         to.packed = n % run == 0 && writes_runs(problem, transposed, run as usize);
-        let blocks_in_mode = (matrix.len as u32).div_ceil(matrices);
+
+        let by_registers = kernel.resident_blocks() * MOST_THREADS / threads;
+        let resident = blocks_by_shared_memory(card, shared_bytes).min(by_registers);
+        let shares_in_mode = mode_len.div_ceil(matrices);
         let params = SmallParams {
-            left,
-            right,
-            depth: k,
+            left: operands[0],
+            right: operands[1],
+            depth: depth.len as u32,
             matrices,
-            mode_len: matrix.len as u32,
-            blocks_in_mode: Divisor::new(blocks_in_mode).ok()?,
+            shares: shares_in_mode * (to.batch.size / mode_len),
+            mode_len,
+            shares_in_mode: Divisor::new(shares_in_mode).ok()?,
+            early_blocks: resident * card.multiprocessors,
             tiles: down * across,
             tiles_across: Divisor::new(across).ok()?,
             log_team_warps,
             zeros,
             lines: Divisor::new(m).ok()?,
             line_bytes: Divisor::new(n * output_bytes).ok()?,
-            swizzle: [0, 0x70].into_iter().min_by_key(|&bits| conflicts(n, output_bytes, bits))?,
+            swizzle: if plain > swizzled + u32::from(!paired) { SWIZZLE } else { 0 },
             gapless,
             paired,
             c: strides(|mode| mode.c),
@@ -239,10 +319,34 @@ impl SmallBatch {
             to,
             table: table.table,
         };
-        let grid = [blocks_in_mode * (batch / matrix.len as u32), 1, 1];
-        let blocks = Blocks { grid, threads, shared_bytes };
-        let seconds = seconds(card, problem, &kernel, &blocks, &params, rounds(&log_team_warps));
-        Some(Self { kernel, blocks, seconds, params })
+        let grid =
+            if kind.has_turns { params.shares.min(params.early_blocks) } else { params.shares };
+        let blocks = Blocks { grid: [grid, 1, 1], threads, shared_bytes };
+        let instructions = instructions(&kernel, &params, threads, rounds(&log_team_warps));
+        let seconds = seconds(card, problem, &blocks, &params, instructions);
+        Some(SmallBatch { kernel, blocks, seconds, params })
+    }
+}
+
+impl SmallBatch {
+    /// The best launches. There are none unless the inputs have 16 bits, each matrix has contiguous
+    /// rows or columns, and one product fits in shared memory.
+    pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
+        let problem = &simplified(problem);
+        let Some(products) = &Products::of(problem) else { return Vec::new() };
+        let kernels = SmallKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor));
+        let longest = products.outer.len.max(products.inner.len) as u32;
+        let mut plans: Vec<_> = kernels
+            .filter(|kernel| {
+                kernel.suits(longest) && (kernel.takes_addend() || !problem.reads.addend)
+            })
+            .flat_map(|kernel| BlockKind::ALL.map(|kind| products.plan(card, kernel, kind)))
+            .flatten()
+            .collect();
+        plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        plans.dedup_by_key(|plan| (plan.kernel, plan.blocks));
+        plans.truncate(3);
+        plans
     }
 
     /// The kernel's parameters.
@@ -259,94 +363,56 @@ impl SmallBatch {
 impl fmt::Display for SmallBatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (matrices, threads) = (self.params.matrices, self.blocks.threads);
-        write!(f, "portable small matrices, {matrices} to a block of {threads} threads")
+        let turns = self.params.shares.div_ceil(self.blocks.grid[0]);
+        write!(
+            f,
+            "portable small matrices, {turns} times {matrices} to a block of {threads} threads"
+        )
     }
-}
-
-fn operand(
-    problem: &Problem,
-    [matrix, mn, depth]: [Mode; 3],
-    (stride, alignment): (Stride, u8),
-) -> Option<SmallOperand> {
-    let is_contiguous = |mode: &Mode| mode.len == 1 || stride(mode) == 1;
-    let mn_major = !is_contiguous(&depth) || (depth.len == 1 && is_contiguous(&mn));
-    let (along, lines) = if mn_major { (mn, depth) } else { (depth, mn) };
-    is_contiguous(&along).then_some(())?;
-    let line_bytes = 2 * along.len as u32;
-    let aligned =
-        alignment == 16 && problem.batch.iter().chain([&lines]).all(|mode| stride(mode) % 8 == 0);
-    let chunks = (line_bytes + if aligned { 0 } else { MOST_SHIFT }).div_ceil(CHUNK);
-    (chunks <= 32).then_some(())?;
-
-    let line_stride = if lines.len == 1 { along.len as isize } else { stride(&lines) };
-    let matrix_gap = match matrix.len {
-        1 => 0,
-        _ => stride(&matrix).checked_sub(line_stride.checked_mul(lines.len as isize)?)?,
-    };
-    let is_gapless = line_stride == along.len as isize && matrix_gap == 0;
-    let in_bytes = |elements: isize| i32::try_from(elements).ok()?.checked_mul(2);
-    // With an odd number of chunks, any 8 lines in a row start in different banks.
-    let pitch = CHUNK * (chunks | 1);
-    Some(SmallOperand {
-        data: In::NULL,
-        line_stride: in_bytes(line_stride)?,
-        matrix_gap: in_bytes(matrix_gap)?,
-        line_bytes,
-        lines: Divisor::new(lines.len as u32).ok()?,
-        chunks: Divisor::new(chunks).ok()?,
-        lines_in_warp: 32 / chunks,
-        guarded_lines: match (aligned, is_gapless) {
-            (true, _) => 0,
-            (_, true) => MOST_SHIFT.div_ceil(line_bytes),
-            _ => u32::MAX,
-        },
-        start: 0,
-        pitch,
-        matrix_pitch: pitch * lines.len as u32,
-        depth_pitch: if mn_major { pitch } else { 2 },
-        mn_major,
-        aligned,
-    })
 }
 
 /// The most lines that meet in a bank when a warp stages 8 lines of 8 outputs.
 fn conflicts(line_len: u32, output_bytes: u32, swizzle: u32) -> u32 {
-    let mut banks = [0; 32];
-    for lane in 0..32 {
-        let byte = (lane / 4 * line_len + lane % 4 * 2) * output_bytes;
-        banks[((byte ^ (byte >> 3 & swizzle)) / 4 % 32) as usize] += 1;
-    }
-    banks.into_iter().fold(0, u32::max)
+    let bytes = (0..32).map(|lane| (lane / 4 * line_len + lane % 4 * 2) * output_bytes);
+    worst_bank(bytes.map(|byte| byte ^ (byte >> 3 & swizzle)))
+}
+
+/// Those of one warp in one turn, in which it multiplies `rounds` tiles.
+fn instructions(kernel: &SmallKernel, params: &SmallParams, threads: u32, rounds: u32) -> u32 {
+    let copying = |operand: &SmallOperand| {
+        (params.matrices * operand.matrix_pitch).div_ceil(CHUNK * threads) * operand.instructions()
+    };
+    let fragments = kernel.fragments;
+    let step = 6 + 10 * fragments + 2 * fragments * fragments;
+    let blocks = if kernel.stacked { kernel.stack() } else { 4 * fragments * fragments };
+    let each_block = match (params.paired, params.swizzle) {
+        (true, _) | (_, 0) => 8,
+        _ => 13,
+    };
+    let multiplying = rounds * (params.depth.div_ceil(16) * step + blocks * each_block + 30);
+    let outputs = params.matrices * params.lines.get() * params.line_bytes.get();
+    let (width, each) = match (params.gapless, params.to.packed) {
+        (true, _) => (CHUNK, 8),
+        (_, true) => (CHUNK, 24),
+        _ => (2, 24),
+    };
+    200 + copying(&params.left)
+        + copying(&params.right)
+        + multiplying
+        + each * outputs.div_ceil(width * threads)
 }
 
 fn seconds(
     card: &Properties,
     problem: &Problem,
-    kernel: &SmallKernel,
     blocks: &Blocks,
     params: &SmallParams,
-    rounds: u32,
+    instructions: u32,
 ) -> f64 {
-    // The instructions of one warp.
-    let warps = blocks.threads / 32;
-    let copying = |operand: &SmallOperand| {
-        let passes =
-            (params.matrices * operand.lines.get()).div_ceil(warps * operand.lines_in_warp);
-        passes * if operand.aligned { 16 } else { 60 }
-    };
-    let fragments = kernel.fragments.pow(2);
-    let staging = fragments * if params.paired && !problem.reads.addend { 28 } else { 44 };
-    let multiplying = rounds * (params.depth.div_ceil(16) * (12 + 5 * fragments) + staging + 20);
-    let outputs = params.matrices * params.lines.get() * params.line_bytes.get();
-    let width = if params.gapless || params.to.packed { CHUNK } else { 2 };
-    let writing = 16 * outputs.div_ceil(width * blocks.threads);
-    let instructions = 250 + copying(&params.left) + copying(&params.right) + multiplying + writing;
-
-    let by_registers = kernel.resident_blocks() * MOST_THREADS / blocks.threads;
-    let resident = blocks_by_shared_memory(card, blocks.shared_bytes).min(by_registers);
-    let each = blocks.grid[0].div_ceil(card.multiprocessors);
-    let issuing = f64::from(each) * f64::from(instructions * warps) / 2.0;
-    let waiting = f64::from(each.div_ceil(resident)) * (1500.0 + 4.0 * f64::from(instructions));
+    let each = params.shares.div_ceil(card.multiprocessors);
+    let issuing = f64::from(each) * f64::from(instructions * blocks.threads / 32) / 2.0;
+    let waves = params.shares.div_ceil(params.early_blocks);
+    let waiting = f64::from(waves) * (1500.0 + 4.0 * f64::from(instructions));
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
     let touches = 1.0 + f64::from(problem.reads.addend);
@@ -354,5 +420,5 @@ fn seconds(
         batch * (2.0 * (m + n) * k + touches * m * n * problem.flavor.output.bytes() as f64);
     let limits =
         [cycle_seconds(card, issuing), cycle_seconds(card, waiting), memory_seconds(card, bytes)];
-    LAUNCH_SECONDS + super::slowest(limits)
+    LAUNCH_SECONDS + slowest(limits)
 }

@@ -1,0 +1,193 @@
+// An operand of small_batch.cu, from global memory to fragments.
+//
+// Its lines are its rows or its columns, whichever are contiguous. In shared memory the lines of
+// all of a turn's matrices follow each other, each in whole chunks of 16 bytes.
+#pragma once
+
+#include <tilewright/matrix_copy.cuh>
+#include <tilewright/warp.cuh>
+
+#include "fetch.cuh"
+
+// Exchanges the chunks within each 128 bytes. Padding the lines instead would slow `cp.async`.
+__device__ __forceinline__ unsigned swizzled(unsigned address, unsigned bits) {
+    return address ^ (address >> 3 & bits);
+}
+
+// Lines that all start on a chunk are copied to their place, in the two buffers by turns. Others
+// arrive in the second buffer as they lie, and `align` then moves them to the first.
+class Lines {
+public:
+    __device__ __forceinline__ Lines(const SmallOperand& operand, long long offset,
+                                     unsigned matrices)
+        : operand(operand), data(operand.data + offset), count(matrices * operand.lines.divisor) {}
+
+    // Only a hint to the L2 cache, so it may come before the previous kernel has ended.
+    __device__ __forceinline__ void prefetch() const {
+#if __CUDA_ARCH__ >= 900
+        const unsigned skipped = -shift() % 16, bytes = count * operand.line_bytes;
+        if (!operand.gapless || bytes < skipped + 16) return;
+        unsigned long long policy;
+        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+        asm volatile(
+            "cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(data + skipped),
+            "r"((bytes - skipped) / 16 * 16), "l"(policy));
+#endif
+    }
+
+    // `follows` promises that the operand's previous matrix is part of the view.
+    __device__ __forceinline__ void start_copies(unsigned turn, bool follows) const {
+        const unsigned to = placed(operand, turn);
+        if (operand.aligned && operand.gapless) {
+#pragma unroll 2
+            for (unsigned at = 16 * threadIdx.x; at < count * operand.pitch;
+                 at += 16 * blockDim.x) {
+                tw::cp_async_once(swizzled(to + at, operand.swizzle), data + at);
+            }
+        } else if (operand.aligned) {
+            for_each_chunk(to, [&](unsigned line, unsigned byte, unsigned place) {
+                tw::cp_async<16>(place, source(line) + byte, min(operand.line_bytes - byte, 16u));
+            });
+        } else if (operand.gapless) {
+            copy_as_they_lie(follows && operand.lines.divisor * operand.line_bytes >= 16);
+        }
+    }
+
+    __device__ __forceinline__ void align() const {
+        if (operand.aligned) return;
+        if (operand.gapless) {
+            const unsigned first = arrived() + shift();
+            for_each_chunk(placed(operand, 0), [&](unsigned line, unsigned byte, unsigned place) {
+                shared_at<uint4>(place) = shifted_chunk(first + line * operand.line_bytes + byte,
+                                                        byte + 16 == operand.pitch);
+            });
+        } else {
+            for_each_chunk(placed(operand, 0), [&](unsigned line, unsigned byte, unsigned place) {
+                shared_at<uint4>(place) =
+                    gathered_chunk(source(line) + byte, (operand.line_bytes - byte) / 2);
+            });
+        }
+    }
+
+    // Where the lines of a turn are read from.
+    static __device__ __forceinline__ unsigned placed(const SmallOperand& operand, unsigned turn) {
+        return tw::shared_base() +
+               (operand.aligned && turn % 2 ? operand.buffers.data[1] : operand.buffers.data[0]);
+    }
+
+private:
+    __device__ __forceinline__ unsigned arrived() const {
+        return tw::shared_base() + operand.buffers.data[1];
+    }
+
+    __device__ __forceinline__ unsigned shift() const {
+        return reinterpret_cast<size_t>(data) % kCacheLine;
+    }
+
+    __device__ __forceinline__ const unsigned char* source(unsigned line) const {
+        const unsigned matrix = operand.lines.quotient(line);
+        return data + static_cast<int>(line * operand.line_stride + matrix * operand.matrix_gap);
+    }
+
+    // Calls `visit(line, byte of the line, address in the buffer)` for this thread's chunks. They
+    // are a multiple of 8 lines apart, so they agree in their swizzle and in their alignment.
+    template <class Visit>
+    __device__ __forceinline__ void for_each_chunk(unsigned buffer, Visit visit) const {
+        const auto [first, byte] = operand.by_pitch.div_rem(16 * threadIdx.x);
+        const unsigned step = 8 * operand.eights_at_once;
+        if (first >= step) return;
+        unsigned place = swizzled(buffer + 16 * threadIdx.x, operand.swizzle);
+#pragma unroll 1
+        for (unsigned line = first; line < count; line += step, place += step * operand.pitch)
+            visit(line, byte, place);
+    }
+
+    __device__ __forceinline__ void copy_as_they_lie(bool may_start_early) const {
+        const unsigned char* const from = data - shift();
+        const unsigned end = shift() + count * operand.line_bytes;
+        const unsigned first = (shift() + (may_start_early ? 0 : 15)) / 16 * 16;
+#pragma unroll 1
+        for (unsigned at = 16 * threadIdx.x; at < end; at += 16 * blockDim.x) {
+            if (at >= first) tw::cp_async_once(arrived() + at, from + at, min(end - at, 16u));
+        }
+        if (const unsigned at = shift() + 2 * threadIdx.x; at < min(first, end)) {
+            Fetch<2> fetch;
+            fetch.start(arrived() + at, from + at, 2);
+            fetch.land();
+        }
+    }
+
+    // The 16 bytes from any even shared address. A line's last chunk ends in zeros.
+    __device__ __forceinline__ uint4 shifted_chunk(unsigned address, bool is_last) const {
+        unsigned words[6];
+#pragma unroll
+        for (int i = 0; i < 3; ++i) {
+            const auto pair = shared_at<uint2>((address & ~7u) + 8 * i);
+            words[2 * i] = pair.x, words[2 * i + 1] = pair.y;
+        }
+#pragma unroll
+        for (int i = 0; i < 5; ++i) words[i] = address & 4 ? words[i + 1] : words[i];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            words[i] = __funnelshift_r(words[i], words[i + 1], 8 * address);
+            if (is_last) words[i] &= operand.last_masks.data[i];
+        }
+        return {words[0], words[1], words[2], words[3]};
+    }
+
+    // Up to 8 elements from global memory, and then zeros.
+    static __device__ __forceinline__ uint4 gathered_chunk(const unsigned char* from,
+                                                           unsigned elements) {
+        unsigned words[4] = {};
+#pragma unroll
+        for (unsigned i = 0; i < 8; ++i) {
+            const unsigned element =
+                i < elements ? __ldca(reinterpret_cast<const unsigned short*>(from) + i) : 0;
+            words[i / 2] |= element << i % 2 * 16;
+        }
+        return {words[0], words[1], words[2], words[3]};
+    }
+
+    const SmallOperand& operand;
+    const unsigned char* const data;
+    const unsigned count;
+};
+
+// Reads the fragments of one warp tile, in any of a turn's matrices.
+template <bool kIsLeft>
+class Fragments {
+public:
+    __device__ __forceinline__ Fragments(const SmallOperand& operand, unsigned turn, unsigned first,
+                                         unsigned size)
+        : operand(operand) {
+        const unsigned lane = tw::lane_index(), row = lane % 8;
+        const unsigned mn_half = kIsLeft ? lane / 8 % 2 : lane / 16;
+        const unsigned k_half = kIsLeft ? lane / 16 : lane / 8 % 2;
+        k = 8 * k_half + (operand.mn_major ? row : 0);
+        const unsigned start = Lines::placed(operand, turn) + k * operand.depth_pitch;
+#pragma unroll
+        for (int i = 0; i < kFragments; ++i) {
+            // Indices past the end repeat the last, as their sums are never stored.
+            const unsigned eights = 2 * i + mn_half;
+            const unsigned mn = min(kStacked ? row : first + 8 * eights + row, size - 1);
+            starts[i] = start + (kStacked ? eights * operand.matrix_pitch : 0) +
+                        (operand.mn_major ? mn / 8 * 16 : mn * operand.pitch);
+        }
+    }
+
+    // Only the last step of 16 can reach past the depth. It reads zeros there.
+
+    __device__ __forceinline__ void read(unsigned (&to)[kFragments][4], const SmallParams& p,
+                                         unsigned further, unsigned depth, bool is_last) const {
+#pragma unroll
+        for (int i = 0; i < kFragments; ++i) {
+            unsigned address = swizzled(starts[i] + further, operand.swizzle);
+            if (is_last && depth + k >= p.depth) address = tw::shared_base() + p.zeros;
+            operand.mn_major ? tw::ldmatrix<true>(to[i], address) : tw::ldmatrix(to[i], address);
+        }
+    }
+
+private:
+    const SmallOperand& operand;
+    unsigned k, starts[kFragments];
+};

@@ -1,0 +1,132 @@
+//! The planners' choices and the tiles' proofs, without a GPU.
+
+use super::*;
+use crate::codegen::{Out, ToCuda};
+use crate::element::{F8E4M3, ScalarKind, bf16, f16};
+use crate::kernels::specs::gemm::{
+    Addresses, Checked, Convolution, Flavor, HookOperands, Mode, Precision, Problem, Product,
+};
+use crate::layout::Strided;
+
+const CARD: Properties = Properties::H100;
+const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
+
+fn packed(lengths: &[usize]) -> Strided {
+    Strided::row_major(lengths).unwrap()
+}
+
+fn lowered(product: &Product) -> Problem {
+    Checked::new(product, BF16, None).unwrap().lower().unwrap().unwrap().problem
+}
+
+fn batched(batch: usize, [m, n, k]: [usize; 3]) -> Problem {
+    let [a, b, d] = [[m, k], [k, n], [m, n]].map(|[rows, columns]| packed(&[batch, rows, columns]));
+    lowered(&Product::matmul(a, b, d))
+}
+
+fn convolution(geometry: Convolution, input: [usize; 4], filter: [usize; 4]) -> Problem {
+    let output = packed(&geometry.output_lengths(&input, &filter).unwrap());
+    lowered(&Product::convolution(geometry, packed(&input), packed(&filter), output))
+}
+
+fn best_tiled(problem: &Problem) -> Tiled {
+    let plans = Tiled::plans(&CARD, problem).into_iter();
+    plans.min_by(|one, other| one.seconds.total_cmp(&other.seconds)).unwrap()
+}
+
+fn loop_params(problem: &Problem) -> LoopParams {
+    let hook = HookOperands::identity(ScalarKind::F32);
+    best_tiled(problem).bind(&Addresses::default(), &hook, Out::NULL).next().unwrap()
+}
+
+#[test]
+fn every_tile_fits_the_smallest_card_and_is_free_of_bank_conflicts() {
+    let f32 = Flavor::of::<f32, f32, f32>();
+    let recipe = Recipe::new([
+        BF16,
+        Flavor::of::<f16, f16, f16>(),
+        Flavor::of::<F8E4M3, F8E4M3, bf16>(),
+        Flavor::of::<i8, i8, i32>(),
+        f32,
+        f32.with_precision(Precision::Fast),
+        Flavor::of::<f64, f64, f64>(),
+    ])
+    .unwrap();
+    let kernels = LoopKernel::all(&recipe);
+    assert!(kernels.len() >= recipe.flavors().len());
+    for kernel in kernels {
+        let declared =
+            kernel.declare(&recipe).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
+        declared.definition().to_cuda("kernel").unwrap();
+    }
+}
+
+#[test]
+fn copies_are_as_wide_as_strides_and_addresses_allow() {
+    let copies = |problem: &Problem| {
+        let LoopParams { a, b, .. } = loop_params(problem);
+        [(a.width, a.mn_major), (b.width, b.mn_major)]
+    };
+    let mut aligned = batched(1, [256, 256, 256]);
+    assert_eq!(copies(&aligned), [(16, false), (16, true)]);
+    assert_eq!(copies(&batched(1, [256, 255, 258])), [(4, false), (2, true)]);
+    aligned.alignment.b = 8;
+    assert_eq!(copies(&aligned), [(16, false), (4, true)]);
+}
+
+#[test]
+fn no_copy_straddles_the_padding() {
+    let same = Convolution::new().padding(1);
+    // Two pixels of 4 channels are contiguous and aligned, but only one may be inside.
+    let params = loop_params(&convolution(same, [2, 16, 16, 4], [64, 2, 2, 4]));
+    assert_eq!(params.a.width, 4);
+    assert_eq!(params.padding.start, -2 * (16 * 4 + 4));
+    assert_eq!(loop_params(&convolution(same, [2, 16, 16, 8], [64, 3, 3, 8])).a.width, 16);
+}
+
+#[test]
+fn only_a_small_output_has_its_depth_split() {
+    let deep = best_tiled(&batched(1, [128, 126, 65536]));
+    assert!(deep.grid[1] > 16, "{deep}");
+    assert_eq!(deep.workspace_bytes, deep.grid[1] as usize * 128 * 128 * 4);
+    assert_eq!(best_tiled(&batched(1, [4096; 3])).workspace_bytes, 0);
+}
+
+#[test]
+fn many_splits_of_a_small_output_are_spread_over_threads() {
+    let grid = |splits| Finish::plan(&CARD, &batched(1, [1, 4096, 8]), splits).unwrap().grid;
+    assert_eq!([0, 1, 132].map(grid), [4, 4, 128]);
+}
+
+#[test]
+fn more_modes_than_the_table_holds_are_refused() {
+    let with_depth_modes = |count: usize| {
+        let mut problem = batched(1, [8, 8, 8]);
+        problem.depth = vec![Mode { len: 2, a: 1, b: 1, ..Mode::default() }; count];
+        Tiled::plans(&CARD, &problem)
+    };
+    assert!(!with_depth_modes(21).is_empty());
+    assert!(with_depth_modes(22).is_empty());
+}
+
+#[test]
+fn small_matrices_share_a_block() {
+    for size in 8..=96 {
+        let problem = batched(10_000, [size; 3]);
+        let small = &SmallBatch::plans(&CARD, &problem)[0];
+        assert!(small.seconds < best_tiled(&problem).seconds, "{size}: {small}");
+    }
+    assert!(SmallBatch::plans(&CARD, &batched(100, [256; 3])).is_empty());
+}
+
+#[test]
+fn first_layers_gather_from_patches() {
+    for (channels, taps, stride, padding) in
+        [(3, 7, 2, 3), (3, 3, 1, 1), (3, 4, 4, 0), (1, 5, 1, 2), (8, 7, 2, 3)]
+    {
+        let geometry = Convolution::new().stride(stride).padding(padding);
+        let problem = convolution(geometry, [32, 224, 224, channels], [64, taps, taps, channels]);
+        let patches = &FewChannels::plans(&CARD, &problem)[0];
+        assert!(patches.seconds < best_tiled(&problem).seconds, "{geometry:?}: {patches}");
+    }
+}
