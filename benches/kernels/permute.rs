@@ -133,23 +133,16 @@ fn copy<S: Scalar + DeviceRepr, D: Scalar + DeviceRepr>(
     row["copy"] = times[1].min(times[2]).into();
     row["plan_us"] = planning_time(bench, case, Element::cast::<S, D>()).into();
     row["path"] = plan.path().map(|path| format!("{path:?}")).into();
-    row["memcpy"] = times[2].into(); // SWEEP
-    if std::env::var("SWEEP").is_ok() && case.written.is_some() {
-        row["sweep"] =
-            sweep::run(bench, &inputs, &mut output, case.src, case.dst, Element::cast::<S, D>())?;
-    } // SWEEP
     Ok(row)
 }
 
 /// The planner's own microseconds, which the `Gpu`'s store of plans would hide.
 fn planning_time(bench: &Bench, case: &Case, element: Element) -> f64 {
     let request = Request { src: case.src, dst: case.dst, element, addresses: [0; 2] };
-    let mut times: [_; 9] = std::array::from_fn(|_| {
+    let mut times: [_; 101] = std::array::from_fn(|_| {
         let start = Instant::now();
         black_box(black_box(&request).plan(bench.gpu.properties()).is_ok());
         start.elapsed()
     });
-    times.select_nth_unstable(4).1.as_nanos() as f64 / 1e3
+    times.select_nth_unstable(50).1.as_nanos() as f64 / 1e3
 }
-#[path = "sweep.rs"]
-mod sweep; // SWEEP

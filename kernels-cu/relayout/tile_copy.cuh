@@ -1,4 +1,4 @@
-// The tiled copy of elements of `kElementBytes` bytes, bit for bit.
+// The tiled copy of units of `kUnitBytes` bytes, bit for bit.
 #pragma once
 
 #include "tile.cuh"
@@ -12,7 +12,7 @@ __device__ auto first_of_size() {
     }
 }
 
-using Word = decltype(first_of_size<kElementBytes, u8, u16, u32, u64, uint4>());
+using Word = decltype(first_of_size<kUnitBytes, u8, u16, u32, u64, uint4>());
 
 struct BitMover {
     static constexpr int kCount = 16 / sizeof(Word);
@@ -22,14 +22,7 @@ struct BitMover {
                                 i64 offset) {
         Pack<Word, N> chunk;
         TW_EACH(i, N) chunk.words[i] = read[i] ? shared_at<Word>(places[i]) : padding<Word>(p);
-        u8* dst = p.dst + offset * sizeof(Word);
-        if constexpr (sizeof(chunk) == 16) {
-            if (p.hint & 4) {
-                __stcs(reinterpret_cast<uint4*>(dst), reinterpret_cast<uint4&>(chunk));
-                return;
-            }
-        }  // SWEEP
-        *reinterpret_cast<Pack<Word, N>*>(dst) = chunk;
+        *reinterpret_cast<Pack<Word, N>*>(p.dst + offset * sizeof(Word)) = chunk;
     }
 };
 

@@ -22,6 +22,22 @@ pub fn views(most: usize) -> impl Strategy<Value = (Format, Format)> {
     lengths(most).prop_flat_map(|lengths| (view(lengths.clone(), true), view(lengths, false)))
 }
 
+/// Permutes with short, odd rows, which random views seldom have at a size that fills a tile.
+pub fn ragged_permutes() -> impl Iterator<Item = (Format, Format)> {
+    let permutes: [(&[usize], &[usize]); 6] = [
+        (&[4, 67, 7, 490], &[3, 2, 1, 0]),
+        (&[443, 3, 5, 128], &[3, 1, 2, 0]),
+        (&[3, 5, 6, 27, 2, 47, 3], &[5, 6, 1, 4, 2, 3, 0]),
+        (&[8, 3, 83, 201, 2], &[4, 3, 0, 2, 1]),
+        (&[3, 45, 4, 113, 16], &[2, 4, 1, 3, 0]),
+        (&[2, 57, 4, 8, 85, 3], &[4, 3, 1, 0, 5, 2]),
+    ];
+    permutes.into_iter().map(|(lengths, axes)| {
+        let src = Strided::row_major(lengths).unwrap().permute(axes).unwrap();
+        (src.into(), Strided::row_major(src.lengths()).unwrap().into())
+    })
+}
+
 fn lengths(most: usize) -> impl Strategy<Value = Vec<usize>> {
     let length = || prop_oneof![1..8_usize, 8..300_usize, (1..10).prop_map(|bits| 1_usize << bits)];
     let lengths = prop_oneof![6 => vec(length(), 1..6), 1 => vec(1..4_usize, 12..=16)];

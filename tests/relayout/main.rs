@@ -1,6 +1,8 @@
 //! The GPU copy's planner, without a GPU: its launches run on a model of the kernels.
 
+mod banks;
 mod cases;
+mod choices;
 mod model;
 
 use proptest::prelude::*;
@@ -50,8 +52,17 @@ fn check(request: &Request, multiprocessors: u32) {
     assert_eq!(dst.iter().zip(&expected).position(|(a, b)| a != b), None, "the first wrong byte");
 }
 
+/// Odd rows of bytes, which only a fold, a halo or single stores can write.
+#[test]
+fn ragged_permutes_agree_with_a_plain_loop() {
+    for (src, dst) in cases::ragged_permutes() {
+        check(&Request { src, dst, element: Element::Bytes(1), addresses: [0; 2] }, 1);
+        check(&Request { src, dst, element: Element::cast::<bf16, f32>(), addresses: [2, 4] }, 1);
+    }
+}
+
 proptest! {
-    #![proptest_config(cases::config(std::env::var("CASES").map_or(400, |n| n.parse().unwrap())))]
+    #![proptest_config(cases::config(600))]
 
     #[test]
     fn launches_agree_with_a_plain_loop(

@@ -3,15 +3,15 @@
 use crate::codegen::{In, Out};
 use crate::cuda::{Compiled, Family, Launcher, Result};
 use crate::kernels::specs::relayout::{
-    DirectParams, Element, Job, Launch, Operand, Params, TileParams, tile_kernels,
+    CAST_CHUNKS, DirectParams, Element, Job, Launch, Operand, Params, TileParams, UNIT_SIZES,
 };
 use crate::layout::Strided;
 use crate::{error, include_family, include_kernel};
 
 static COPY_DIRECT: Compiled<DirectParams> = include_kernel!("copy_direct");
 static CAST_DIRECT: Compiled<DirectParams> = include_kernel!("cast_direct");
-static COPY_TILE: Family<(u32, usize), TileParams> = include_family!("copy_tile", tile_kernels());
-static CAST_TILE: Compiled<TileParams> = include_kernel!("cast_tile");
+static COPY_TILE: Family<u32, TileParams> = include_family!("copy_tile", UNIT_SIZES);
+static CAST_TILE: Family<u32, TileParams> = include_family!("cast_tile", CAST_CHUNKS);
 
 /// # Safety
 /// `launch` was planned for a job whose operands lie in memory that `launcher` holds, and whose
@@ -23,24 +23,16 @@ pub(super) unsafe fn enqueue(launcher: &mut Launcher, launch: &Launch) -> Result
             // SAFETY: the kernel touches the job's elements and no others.
             unsafe { launcher.launch(kernel, launch.blocks, params) }
         }
-        Params::Tiled(params, bytes) => {
-            let kernel = if launch.casts { Some(&CAST_TILE) } else { COPY_TILE.get(bytes) };
-            let kernel =
-                kernel.ok_or_else(|| error!(Invalid, "no kernel moves ", bytes.0, " bytes"))?;
+        Params::Tiled(params, variant) => {
+            let family = if launch.casts { &CAST_TILE } else { &COPY_TILE };
+            let missing = || error!(Invalid, "no tiled copy was built for ", *variant);
+            let kernel = family.get(variant).ok_or_else(missing)?;
             // SAFETY: the kernel writes the job's elements and no others; tiles that overlap write
             // the same bytes. It reads aligned chunks, which start within the source's allocation
             // and are cut at the end of its buffer.
             unsafe { launcher.launch(kernel, launch.blocks, params) }
         }
     }
-}
-
-#[doc(hidden)]
-/// # Safety
-/// Sweeps only.
-pub unsafe fn sweep_launch(launcher: &mut Launcher, launch: &Launch) -> Result<()> {
-    // SAFETY: the caller's.
-    unsafe { enqueue(launcher, launch) }
 }
 
 /// Copies elements of `element_bytes` bytes between two layouts of the same lengths, at any

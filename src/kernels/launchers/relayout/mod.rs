@@ -5,7 +5,6 @@ mod plan;
 
 #[allow(unused_imports, reason = "only the GEMM repacks")]
 pub(crate) use launch::repack;
-pub use launch::sweep_launch;
 pub use plan::CopyPlan;
 
 pub use crate::kernels::specs::relayout::{DirectReason, Path as CopyPath};

@@ -1,6 +1,6 @@
 //! Plans the direct kernel.
 
-use super::kernels::{DIRECT_THREADS, DIRECT_UNITS};
+use super::kernels::{DIRECT_UNITS, THREADS};
 use super::params::{DirectAxis, DirectParams, divisor};
 use super::walk::Walk;
 use crate::codegen::{In, Out};
@@ -8,7 +8,7 @@ use crate::layout::index::Divisor;
 use crate::static_array::StaticallyIndexedArray as Array;
 
 pub(super) fn blocks(walk: &Walk) -> u64 {
-    walk.units().div_ceil((DIRECT_THREADS * DIRECT_UNITS).into())
+    walk.units().div_ceil((THREADS * DIRECT_UNITS).into())
 }
 
 pub(super) fn params(walk: &Walk) -> DirectParams {

@@ -4,63 +4,46 @@ use super::params::{DirectParams, TileParams};
 use crate::codegen::{Kernel, KernelSet};
 use crate::element::{DeviceType, ScalarKind};
 
-pub(super) const DIRECT_THREADS: u32 = 256;
+pub(super) const THREADS: u32 = 256;
 /// How many units a thread of the direct kernels has in flight.
-pub(super) const DIRECT_UNITS: u32 = 4;
-/// How many elements the tiled cast converts and stores at once.
-pub(super) const CAST_CHUNK: u32 = 4;
+pub(super) const DIRECT_UNITS: u32 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub struct Block {
-    pub threads: u32,
-    pub shared: u32,
-    pub resident: u32,
-}
-#[allow(missing_docs)]
-pub const BLOCKS: [Block; 4] = [
-    Block { threads: 256, shared: 45568, resident: 5 },
-    Block { threads: 256, shared: 28160, resident: 8 },
-    Block { threads: 128, shared: 13568, resident: 16 },
-    Block { threads: 512, shared: 57344, resident: 4 },
-];
+/// The shared memory of the tiled kernels, of which an H100's multiprocessor holds five blocks.
+pub const SHARED_BYTES: u32 = 45568;
+pub(super) const RESIDENT_BLOCKS: u32 = 5;
+/// The end of shared memory says where the block's tile lies.
+pub(super) const LOCATION_BYTES: u32 = 32;
 
-/// The element sizes of the tiled copy.
-pub fn tile_kernels() -> Vec<(u32, usize)> {
-    [1, 2, 4, 8, 16]
-        .into_iter()
-        .flat_map(|bytes| (0..BLOCKS.len()).map(move |b| (bytes, b)))
-        .collect()
-}
+/// The tiled copy is compiled for each of these bytes in a unit.
+pub const UNIT_SIZES: [u32; 5] = [1, 2, 4, 8, 16];
+/// The tiled cast is compiled for each of these numbers of elements in a store.
+pub const CAST_CHUNKS: [u32; 3] = [2, 4, 8];
 
 /// Adds the bundled kernels of this family.
 pub fn add_to(kernels: &mut KernelSet) {
     kernels
         .kernel("copy_direct", direct("direct", "copy_direct"))
         .kernel("cast_direct", with_kinds(direct("direct_cast", "cast_direct")))
-        .kernel(
-            "cast_tile",
-            with_kinds(tile("tile_cast", "cast_tile", 0)).declare("kCastChunk", &CAST_CHUNK),
-        )
-        .family("copy_tile", tile_kernels(), |(bytes, block)| {
-            Ok(tile("tile_copy", "copy_tile", *block).declare("kElementBytes", bytes))
+        .family("copy_tile", UNIT_SIZES, |bytes| {
+            Ok(tile("tile_copy", "copy_tile").declare("kUnitBytes", bytes))
+        })
+        .family("cast_tile", CAST_CHUNKS, |chunk| {
+            Ok(with_kinds(tile("tile_cast", "cast_tile")).declare("kCastChunk", chunk))
         });
 }
 
 fn kernel<P: DeviceType>(file: &str, function: &str) -> Kernel<P> {
-    Kernel::new(&format!("kernels-cu/relayout/{file}.cuh"), function).dependent_launch()
+    let source = format!("kernels-cu/relayout/{file}.cuh");
+    Kernel::new(&source, function).threads(THREADS).dependent_launch()
 }
 
 fn direct(file: &str, function: &str) -> Kernel<DirectParams> {
-    kernel(file, function).threads(DIRECT_THREADS).declare("kUnits", &DIRECT_UNITS)
+    kernel(file, function).declare("kUnits", &DIRECT_UNITS)
 }
 
-fn tile(file: &str, function: &str, block: usize) -> Kernel<TileParams> {
-    let block = BLOCKS[block];
-    kernel(file, function)
-        .threads(block.threads)
-        .shared_bytes(block.shared)
-        .resident_blocks(block.resident)
+fn tile(file: &str, function: &str) -> Kernel<TileParams> {
+    let kernel = kernel(file, function).shared_bytes(SHARED_BYTES).resident_blocks(RESIDENT_BLOCKS);
+    kernel.declare("kLocationBytes", &LOCATION_BYTES)
 }
 
 fn with_kinds<P: DeviceType>(kernel: Kernel<P>) -> Kernel<P> {

@@ -1,46 +1,18 @@
 //! Chooses the kernel for a job.
 
+use super::choose::{FOLDED_TARGETS, TARGETS, fastest};
 use super::job::Job;
-use super::kernels::BLOCKS;
 use super::params::{DirectParams, TileParams};
 use super::shape::Axes;
-use super::tile::{Tile, chunk_length};
-use super::walk::{CHUNK_BYTES, Walk};
+use super::tile::Tile;
+use super::walk::{CHUNK_BYTES, LINE_BYTES, Walk};
 use super::{banks, direct};
 use crate::ensure;
 use crate::error::Error;
 use crate::layout::Properties;
 
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub struct Tuning {
-    pub force: u32,
-    pub block: usize,
-    pub volume: u32,
-    pub run: u32,
-    pub halo: u32,
-    pub order: u32,
-    pub granule: u32,
-    pub sector: u32,
-    pub hint: u32,
-    pub group: u32,
-}
-#[allow(missing_docs)]
-impl Tuning {
-    pub const DEFAULT: Self = Self {
-        force: 0,
-        block: 0,
-        volume: 32768,
-        run: 256,
-        halo: 4,
-        order: 2,
-        granule: 64,
-        sector: 32,
-        hint: 0,
-        group: 0,
-    };
-}
-thread_local! { #[allow(missing_docs)] pub static TUNING: std::cell::Cell<Tuning> = const { std::cell::Cell::new(Tuning::DEFAULT) }; }
+/// Below this, the direct kernel ends sooner, as it waits at no barrier.
+const SMALL_BYTES: u64 = 16384;
 
 /// How a copy is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,8 +37,6 @@ pub enum Path {
         dst_run_bytes: u32,
         /// The passes that one read of shared memory takes.
         bank_passes: u32,
-        #[allow(missing_docs)]
-        sweep: [u32; 5],
     },
 }
 
@@ -107,13 +77,13 @@ pub struct Launch {
 pub enum Params {
     /// For [`Path::Direct`].
     Direct(DirectParams),
-    /// For [`Path::Tiled`], with the size of a unit.
-    Tiled(TileParams, (u32, usize)),
+    /// For [`Path::Tiled`], with the bytes of a unit or, in a cast, the elements of a store.
+    Tiled(TileParams, u32),
 }
 
 impl Launch {
     /// A launch that was planned for two addresses serves any that differ by multiples of this.
-    pub const ALIGNMENT: u64 = Walk::ALIGNMENT;
+    pub const ALIGNMENT: u64 = LINE_BYTES as u64;
 
     /// Plans `job` for this card.
     pub fn plan(job: &Job, card: &Properties) -> Result<Self, Error> {
@@ -150,63 +120,52 @@ impl Launch {
 }
 
 fn tiled(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), DirectReason> {
-    let tuning = TUNING.get();
-    let (src, dst, chunk) = (&walk.src, &walk.dst, chunk_length(walk).max(1));
-    let size = src.bytes.max(dst.bytes);
-    let bytes = walk.units().saturating_mul(size.into());
-    let inner = walk.axes().first().ok_or(DirectReason::Small)?;
+    if let Some(reason) = reason_for_direct(walk) {
+        return Err(reason);
+    }
+    let axes = Axes::new(walk);
+    let (time, tile) = fastest(&axes, &TARGETS, card).ok_or(DirectReason::Gaps)?;
+    // Odd rows cut sectors, or force a poor shape. Folded into one long row, they do neither.
+    let ragged = tile.end_alignment() < walk.sector();
+    let awkward = ragged || tile.dst.halo || tile.src.run_bytes < LINE_BYTES;
+    if let Some(folded) = awkward.then(|| walk.folded()).flatten() {
+        let axes = Axes::new(&folded);
+        if let Some((_, tile)) = fastest(&axes, &FOLDED_TARGETS, card).filter(|best| best.0 < time)
+        {
+            return Ok(describe(&tile));
+        }
+    }
+    Ok(describe(&tile))
+}
+
+fn reason_for_direct(walk: &Walk) -> Option<DirectReason> {
+    let (src, dst, axes) = (&walk.src, &walk.dst, walk.axes());
+    let Some(inner) = axes.first() else { return Some(DirectReason::Small) };
+    let vectors = walk.word_bytes == CHUNK_BYTES && (inner.src, inner.dst) == (1, 1);
+    let whole = src.keeps_whole(CHUNK_BYTES) && dst.keeps_whole(CHUNK_BYTES);
     if walk.pads {
-        return Err(DirectReason::Padding);
-    } else if tuning.force == 1
-        || tuning.force == 0
-            && walk.border == (0, 0)
-            && walk.word_bytes == CHUNK_BYTES
-            && (inner.src, inner.dst) == (1, 1)
-            && inner.length >= 16
-    {
-        return Err(DirectReason::AlignedRows);
-    } else if bytes < 16384 {
-        return Err(DirectReason::Small);
-    } else if walk.word_bytes != dst.bytes
-        || !src.keeps_whole(CHUNK_BYTES)
-        || !dst.keeps_whole((chunk * dst.bytes).max(CHUNK_BYTES))
-    {
-        return Err(DirectReason::FineSwizzle);
-    } else if inner.dst != 1 {
-        return Err(DirectReason::Gaps);
+        Some(DirectReason::Padding)
+    } else if vectors && inner.length >= 16 && axes.len() <= 4 && walk.border == (0, 0) {
+        // With more axes, it would spend too long on dividing.
+        Some(DirectReason::AlignedRows)
+    } else if walk.units() * u64::from(src.bytes.max(dst.bytes)) < SMALL_BYTES {
+        Some(DirectReason::Small)
+    } else if walk.word_bytes != dst.bytes || !whole {
+        Some(DirectReason::FineSwizzle)
+    } else {
+        (inner.dst != 1).then_some(DirectReason::Gaps)
     }
-    let axes = Axes::new(walk, tuning);
-    let share = (bytes / u64::from(4 * card.multiprocessors)).clamp(4096, tuning.volume.into());
-    let (mut volume, room) = (share as u32 / src.bytes, BLOCKS[tuning.block].shared);
-    let tile = loop {
-        let tile = Tile::new(&axes, axes.tile(volume, tuning.run / dst.bytes));
-        if tile.shared_bytes() <= room {
-            break tile;
-        }
-        volume = (tile.volume() as u64 * u64::from(room) / u64::from(tile.shared_bytes()))
-            .max((volume / 2).into())
-            .min((volume - volume / 16).into()) as u32;
-        if volume < 256 {
-            return Err(DirectReason::Gaps);
-        }
-    };
-    if tile.dst.run_length < chunk {
-        return Err(DirectReason::Gaps);
-    }
-    let mut params = tile.params();
+}
+
+fn describe(tile: &Tile) -> (Params, u64, Path) {
+    let (walk, mut params) = (tile.walk(), tile.params());
     let path = Path::Tiled {
-        unit_bytes: src.bytes,
+        unit_bytes: walk.src.bytes,
         units: tile.volume(),
         src_run_bytes: tile.src.run_bytes,
-        dst_run_bytes: tile.dst.run_length * dst.bytes,
-        bank_passes: banks::arrange(&mut params, src.bytes, chunk, tuning.group),
-        sweep: [
-            tile.src.alignment,
-            tile.dst.alignment * dst.bytes,
-            tile.dst.halo.into(),
-            tile.count() as u32,
-            params.group.value,
-        ],
+        dst_run_bytes: tile.dst.run_length * walk.dst.bytes,
+        bank_passes: banks::arrange(&mut params, walk.src.bytes, walk.chunk()),
     };
-    Ok((Params::Tiled(params, (src.bytes, tuning.block)), tile.count(), path))
+    let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
+    (Params::Tiled(params, variant), tile.count(), path)
 }

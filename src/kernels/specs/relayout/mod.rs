@@ -1,10 +1,11 @@
 //! The relayout kernels, and the planner that chooses between them.
 //!
-//! A copy is cut into pieces without padding. Each is a [`Job`], and becomes one [`Launch`]: of the
-//! direct kernel, which moves units through registers, or of the tiled one, which goes through
-//! shared memory.
+//! A [`Request`] is cut into pieces without padding. Each is a [`Job`], and becomes one [`Launch`]:
+//! of the direct kernel, which moves units through registers, or of the tiled one, which goes
+//! through shared memory.
 
 mod banks;
+mod choose;
 mod direct;
 mod job;
 mod kernels;
@@ -13,10 +14,11 @@ mod params;
 mod request;
 mod shape;
 mod tile;
+mod tile_params;
 mod walk;
 
 pub use job::{Element, Job, Operand};
-pub use kernels::{BLOCKS, Block, add_to, tile_kernels};
-pub use launch::{DirectReason, Launch, Params, Path, TUNING, Tuning};
+pub use kernels::{CAST_CHUNKS, SHARED_BYTES, UNIT_SIZES, add_to};
+pub use launch::{DirectReason, Launch, Params, Path};
 pub use params::*;
 pub use request::Request;

@@ -1,5 +1,6 @@
 //! What the relayout kernels take.
 
+use super::walk::{CHUNK_BYTES, alignment};
 use crate::codegen::{In, Out};
 use crate::layout::Strided;
 use crate::layout::index::Divisor;
@@ -9,6 +10,7 @@ use crate::static_array::StaticallyIndexedArray as Array;
 pub(super) const MAX_AXES: usize = Strided::MAX_RANK + 1;
 /// Enough for 2048 runs, in dimensions of 2.
 pub(super) const MAX_CARRIES: usize = 10;
+pub(super) const MAX_WRAPS: usize = 8;
 
 crate::params! {
     /// A swizzle of offsets: `offset ^ ((offset & mask) >> down << up)`.
@@ -70,6 +72,15 @@ crate::params! {
         carries: Array<Carry, MAX_CARRIES>,
     }
 
+    /// Each time that a position in a [`Fold`] passes a multiple of `every`, the source jumps.
+    #[derive(Debug)]
+    pub struct Wrap { every: Divisor, jump: i64 }
+
+    /// Several dimensions that a destination run crosses as if they were one, so that tiles can
+    /// cut it anywhere. The jumps are in bytes, and come on top of the first dimension's stride.
+    #[derive(Debug)]
+    pub struct Fold { rank: u32, wraps: Array<Wrap, MAX_WRAPS> }
+
     /// A dimension along which there are several tiles. The last lies at `*_last`.
     #[derive(Debug)]
     pub struct GridAxis {
@@ -92,7 +103,7 @@ crate::params! {
         dst_offset: i64,
         /// Nothing is read from here on.
         src_end: i64,
-        /// A tile reads less than this far from its least offset.
+        /// A tile reads less than this far from its least offset; with a fold, each run does.
         src_reach: i64,
         src_swizzle: Xor,
         dst_swizzle: Xor,
@@ -106,6 +117,10 @@ crate::params! {
         src_run_bytes: i32,
         /// The most 16-byte chunks that a source run touches.
         src_chunks: Count,
+        /// The bits in which a place equals its source's address.
+        place_mask: u32,
+        /// Whether the cache should fetch the rest of each line, which other tiles will want.
+        fetches_lines: bool,
         dst_run_length: i32,
         /// How far apart two tiles are along a destination run.
         dst_run_step: i32,
@@ -115,12 +130,14 @@ crate::params! {
         seam_mask: i32,
         /// One less than the elements in a sector.
         sector_mask: i32,
-        /// Whether a chunk may be cut where two tiles meet, and where the runs end.
+        /// Whether a sector may be cut where two tiles meet, and where the runs end.
         ragged_seams: bool,
         ragged_ends: bool,
-        /// Chunks are stored by groups of lanes, each on one run, and the runs take turns.
-        store_items: u32,
+        /// A group of this many lanes stores consecutive chunks. The groups are numbered with the
+        /// runs taking turns, and those of a warp are `group_stride` apart, modulo their number.
         group: Count,
+        groups: Count,
+        group_stride: u32,
         /// After this many elements of a destination run, the places repeat `period_step` on.
         period: Count,
         period_step: u32,
@@ -128,20 +145,22 @@ crate::params! {
         bank_shift: u32,
         bank_mask: u32,
         /// Where the tables lie in shared memory, after the tile.
+        share_table: u32,
         window_table: u32,
-        src_table: u32,
-        dst_table: u32,
+        run_table: u32,
         window_pitch: u32,
         /// The axis of the grid along which destination runs go on, if there is one.
         run_axis: u32,
         grid_rank: u32,
-        hint: u32, // SWEEP
+        /// How many source runs lie at each position of a fold.
+        fold_runs: Count,
         /// Each run's offset in the tile, times 2¹⁶, plus its place.
         src_runs: Numbering,
         dst_runs: Numbering,
         /// The places of a destination run's elements, from the run's own.
         places: Numbering,
         grid: Array<GridAxis, MAX_AXES>,
+        fold: Fold,
     }
 }
 
@@ -151,6 +170,7 @@ impl Count {
     }
 
     /// The quotient and the remainder of `index`.
+    #[inline]
     pub fn div_rem(self, index: u32) -> (u32, u32) {
         let quotient = ((u64::from(index) * u64::from(self.reciprocal)) >> 31) as u32;
         (quotient, index - quotient * self.value)
@@ -177,11 +197,44 @@ impl Numbering {
     }
 
     /// The offset of the coordinate with this index.
+    #[inline]
     pub fn at(&self, index: u32) -> i64 {
         let carries = self.carries.as_slice()[..self.rank as usize].iter();
-        carries.fold(self.start + i64::from(index) * self.step, |offset, carry| {
-            offset + i64::from(carry.every.div_rem(index).0) * carry.jump
-        })
+        // The terms may overflow, though their sum does not.
+        let term = |count: u32, step: i64| step.wrapping_mul(count.into());
+        let jumps = carries.map(|carry| term(carry.every.div_rem(index).0, carry.jump));
+        jumps.fold(self.start.wrapping_add(term(index, self.step)), i64::wrapping_add)
+    }
+}
+
+impl Fold {
+    pub(super) const NONE: Self =
+        Self { rank: 0, wraps: Array::splat(Wrap { every: Divisor::ONE, jump: 0 }) };
+
+    pub(super) fn push(&mut self, every: u32, jump: i64) {
+        self.wraps.as_mut_slice()[self.rank as usize] = Wrap { every: divisor(every), jump };
+        self.rank += 1;
+    }
+
+    #[inline]
+    fn wraps(&self) -> impl Iterator<Item = &Wrap> {
+        self.wraps.as_slice().iter().take(self.rank as usize)
+    }
+
+    /// The sum of the jumps before this position.
+    #[inline]
+    pub fn at(&self, position: u32) -> i64 {
+        self.wraps().map(|wrap| i64::from(wrap.every.quotient(position)) * wrap.jump).sum()
+    }
+
+    /// Every bit that is set in a jump.
+    pub(super) fn jump_bits(&self) -> u64 {
+        self.wraps().fold(0, |bits, wrap| bits | wrap.jump as u64)
+    }
+
+    /// The furthest that a run moves in shared memory, to keep its place in a chunk.
+    pub(super) fn most_shift(&self) -> u32 {
+        CHUNK_BYTES - alignment(self.jump_bits(), CHUNK_BYTES)
     }
 }
 

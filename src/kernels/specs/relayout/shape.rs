@@ -1,8 +1,7 @@
 //! Chooses the extents of a tile.
 
-use super::launch::Tuning;
 use super::params::MAX_AXES;
-use super::walk::{Walk, alignment};
+use super::walk::{Axis, LINE_BYTES, SECTOR_BYTES, Side, Walk, alignment};
 
 /// A tile's extent along each axis of a [`Walk`].
 pub(super) type Extents = [u32; MAX_AXES];
@@ -10,21 +9,29 @@ pub(super) type Extents = [u32; MAX_AXES];
 /// A walk, with its axes also in the source's order.
 pub(super) struct Axes<'a> {
     pub walk: &'a Walk,
-    pub tuning: Tuning,
+    /// The bytes that the source covers before its first wide gap.
+    pub src_stretch: u64,
     by_src: [usize; MAX_AXES],
 }
 
 impl<'a> Axes<'a> {
-    pub fn new(walk: &'a Walk, tuning: Tuning) -> Self {
-        let mut by_src = std::array::from_fn(|d| d);
-        // A broadcast axis comes last.
-        let stride = |&d: &usize| walk.axes()[d].src.unsigned_abs().wrapping_sub(1);
-        by_src[..walk.axes().len()].sort_unstable_by_key(stride);
-        Self { walk, tuning, by_src }
+    pub fn new(walk: &'a Walk) -> Self {
+        let (axes, mut by_src) = (walk.axes(), std::array::from_fn(|d| d));
+        // Broadcast axes come after the others, and a fold after those.
+        let stride = |&d: &usize| (walk.is_folded(d), axes[d].src.unsigned_abs().wrapping_sub(1));
+        by_src[..axes.len()].sort_unstable_by_key(stride);
+        let mut src_stretch = u64::from(walk.src.bytes);
+        for axis in by_src[..axes.len()].iter().map(|&d| axes[d]) {
+            let stride = axis.src.unsigned_abs() * u64::from(walk.src.bytes);
+            if stride <= src_stretch + u64::from(SECTOR_BYTES) {
+                src_stretch += stride * (axis.length - 1);
+            }
+        }
+        Self { walk, src_stretch, by_src }
     }
 
     /// From the source's fastest.
-    pub fn by_src(&self) -> impl Iterator<Item = usize> + Clone {
+    pub fn by_src(&self) -> impl Iterator<Item = usize> {
         self.by_src[..self.walk.axes().len()].iter().copied()
     }
 
@@ -57,30 +64,41 @@ impl<'a> Axes<'a> {
         extents
     }
 
-    /// An extent of at most `room` that cuts `length` of axis `d` evenly. If the axis may continue
-    /// a run of the `others` units in the tile, the cuts are as well aligned as is cheap.
-    pub fn cut(&self, d: usize, length: u64, room: u32, others: u32) -> u32 {
+    /// An extent of at most `room` along axis `d`. If the axis may continue a run of the `others`
+    /// units in the tile, the cuts keep what alignment the runs have.
+    fn cut(&self, d: usize, length: u64, room: u32, others: u32) -> u32 {
         if length <= room.into() {
             return length as u32;
         }
-        let axis = self.walk.axes()[d];
-        let line = self.tuning.granule;
-        let granule = |stride: i64, bytes: u32| match stride.unsigned_abs() {
-            stride if stride > others.into() => 1,
-            stride => line / alignment(stride * u64::from(bytes), line),
-        };
-        let mut granule =
-            granule(axis.src, self.walk.src.bytes).max(granule(axis.dst, self.walk.dst.bytes));
-        loop {
-            if granule <= room {
-                let tiles = length.div_ceil((room & !(granule - 1)).into());
-                let extent = (length.div_ceil(tiles) as u32).next_multiple_of(granule);
-                let overlap = tiles * u64::from(extent) - length;
-                if granule == 1 || overlap <= length / 12 && extent >= room / 2 {
-                    return extent;
-                }
+        let granule = |side: &Side, stride_of: fn(&Axis) -> i64, least: u32| {
+            let strides = self.walk.axes().iter().map(|axis| stride_of(axis).unsigned_abs());
+            let (stride, bytes) =
+                (stride_of(&self.walk.axes()[d]).unsigned_abs(), u64::from(side.bytes));
+            if stride > others.into() {
+                return 1;
             }
-            granule /= 2;
+            let starts =
+                strides.filter(|&other| other > stride).fold(0, |bits, other| bits | other);
+            let kept = alignment(starts * bytes, LINE_BYTES).max(least);
+            kept / alignment(stride * bytes, kept)
+        };
+        let src = granule(&self.walk.src, |axis| axis.src, 1);
+        cut_evenly(length, room, src.max(granule(&self.walk.dst, |axis| axis.dst, SECTOR_BYTES)))
+    }
+}
+
+/// An extent of at most `room` that cuts `length` into tiles with little overlap. It is a multiple
+/// of `granule`, a power of two, or of as much of that as is cheap.
+pub(super) fn cut_evenly(length: u64, room: u32, mut granule: u32) -> u32 {
+    loop {
+        if granule <= room {
+            let tiles = length.div_ceil((room & !(granule - 1)).into());
+            let extent = (length.div_ceil(tiles) as u32).next_multiple_of(granule);
+            let overlap = tiles * u64::from(extent) - length;
+            if granule == 1 || overlap <= length / 12 && extent >= room / 2 {
+                return extent;
+            }
         }
+        granule /= 2;
     }
 }

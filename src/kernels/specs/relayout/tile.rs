@@ -1,29 +1,30 @@
-//! Lays out a tile of given extents: its runs, its shared memory and its grid.
+//! Lays out a tile of given extents: its runs on both sides, and its shared memory.
 
-use super::kernels::CAST_CHUNK;
-use super::params::{Count, GridAxis, MAX_AXES, MAX_CARRIES, Numbering, TileParams, Xor, divisor};
-use super::shape::{Axes, Extents};
-use super::walk::{CHUNK_BYTES, Walk, alignment};
-use crate::codegen::{In, Out};
-use crate::layout::index::Divisor;
-use crate::static_array::StaticallyIndexedArray as Array;
+use super::kernels::LOCATION_BYTES;
+use super::params::{MAX_AXES, MAX_CARRIES};
+use super::shape::{Axes, Extents, cut_evenly};
+use super::walk::{CHUNK_BYTES, LINE_BYTES, SECTOR_BYTES, Walk, alignment};
 
 /// The source's gaps are loaded too, up to this size.
 const BRIDGED_BYTES: u64 = 32;
-/// The longest period of a destination run's places, which sets the size of their table.
-const MAX_PERIOD: u32 = 256;
+/// Limits the period of a destination run's places.
+const MAX_WINDOW_BYTES: u32 = 8192;
+/// Loading more than this twice costs more than sharing a sector does.
+const MAX_HALO_SECTORS: u32 = 4;
 const MAX_RUNS: u32 = 2 << MAX_CARRIES;
 /// The swizzle of shared memory moves chunks within rows of this size.
 const BANK_ROW_BYTES: u32 = 128;
-const RUN_ENTRY_BYTES: u32 = 8;
+/// The sizes of the kernel's `Run` and `Share`.
+const RUN_BYTES: u32 = 8;
+const SHARE_BYTES: u32 = 16;
 
 /// A tile, and how the tensor is cut into such tiles.
 #[derive(Clone, Copy)]
 pub(super) struct Tile<'a> {
-    axes: &'a Axes<'a>,
+    pub axes: &'a Axes<'a>,
     pub extents: Extents,
     /// The distance between tiles: the extents, less any halo.
-    steps: Extents,
+    pub steps: Extents,
     pub src: Source,
     pub dst: Destination,
 }
@@ -35,11 +36,13 @@ pub(super) struct Source {
     pub runs: u32,
     /// What divides the address of every run, up to a line.
     pub alignment: u32,
-    /// A bit for each axis that lies within a run.
-    in_run: u32,
+    /// Places equal addresses modulo this.
+    pub modulus: u32,
+    /// A bit for each axis along which there are several runs.
+    pub row_axes: u32,
     /// Each axis's stride in shared memory, whatever its direction.
-    pitches: [u32; MAX_AXES],
-    bytes: u32,
+    pub pitches: [u32; MAX_AXES],
+    pub bytes: u32,
 }
 
 /// A tile's destination runs.
@@ -50,16 +53,19 @@ pub(super) struct Destination {
     /// What divides the offset at which a tile's share of a run starts, up to a line.
     pub alignment: u32,
     /// The run spans the axes up to this one.
-    axis: usize,
+    pub axis: usize,
     /// The elements in one step of that axis.
-    period: u32,
+    pub period: u32,
     /// Whether tiles overlap along the run, so that they can meet at the edges of sectors.
     pub halo: bool,
 }
 
-/// The elements that a thread stores at once.
-pub(super) fn chunk_length(walk: &Walk) -> u32 {
-    if walk.cast.is_some() { CAST_CHUNK } else { CHUNK_BYTES / walk.dst.bytes }
+/// Where the tables start in shared memory, after the tile.
+pub(super) struct Tables {
+    pub shares: u32,
+    pub windows: u32,
+    pub runs: u32,
+    end: u32,
 }
 
 impl<'a> Tile<'a> {
@@ -69,42 +75,43 @@ impl<'a> Tile<'a> {
         let mut tile = Self { axes, extents, steps: extents, src, dst };
         tile.find_dst_runs();
         tile.find_src_runs();
+        tile.place_src_runs();
         tile
     }
 
-    fn walk(&self) -> &'a Walk {
+    pub fn walk(&self) -> &'a Walk {
         self.axes.walk
     }
 
-    fn is_cut(&self, d: usize) -> bool {
-        u64::from(self.extents[d]) < self.walk().axes()[d].length
+    pub fn is_cut(&self, d: usize) -> bool {
+        self.last(d) > 0
     }
 
     /// The extent, less any padding.
-    fn src_extent(&self, d: usize) -> u32 {
+    pub fn src_extent(&self, d: usize) -> u32 {
         let (before, after) = self.walk().border;
         self.extents[d] - if d == 0 { before + after } else { 0 }
     }
 
     /// The coordinate of the last tile.
-    fn last(&self, d: usize) -> u64 {
+    pub fn last(&self, d: usize) -> u64 {
         self.walk().axes()[d].length - u64::from(self.extents[d])
     }
 
-    fn tiles_along(&self, d: usize) -> u64 {
-        self.last(d).div_ceil(self.steps[d].into()) + 1
+    pub fn tiles_along(&self, d: usize) -> u64 {
+        match self.steps[d] {
+            _ if !self.is_cut(d) => 1,
+            1 => self.last(d) + 1,
+            step => self.last(d).div_ceil(step.into()) + 1,
+        }
     }
 
     pub fn count(&self) -> u64 {
-        (0..self.walk().axes().len()).map(|d| self.tiles_along(d)).fold(1, u64::saturating_mul)
+        (0..self.walk().axes().len()).map(|d| self.tiles_along(d)).product()
     }
 
     pub fn volume(&self) -> u32 {
         self.dst.runs * self.dst.run_length
-    }
-
-    fn sector(&self) -> u32 {
-        (self.axes.tuning.sector / self.walk().dst.bytes).max(chunk_length(self.walk()))
     }
 
     fn find_dst_runs(&mut self) {
@@ -112,228 +119,153 @@ impl<'a> Tile<'a> {
         while let Some(next) = walk.axes().get(axis + 1) {
             let length = period * self.extents[axis];
             let goes_on = next.dst == length.into() && self.extents[axis + 1] > 1;
-            if self.is_cut(axis) || !goes_on || length > MAX_PERIOD {
+            if self.is_cut(axis) || !goes_on || length * walk.window_bytes() > MAX_WINDOW_BYTES {
                 break;
             }
             (axis, period) = (axis + 1, length);
         }
         let outer = walk.axes()[axis + 1..].iter().map(|axis| axis.dst);
         let mut starts = outer.fold(walk.dst.offset, |bits, stride| bits | stride) as u64;
-        let (sector, mut halo) = (self.sector(), false);
+        let halo = self.is_cut(axis) && self.add_halo(axis, period, starts);
         if self.is_cut(axis) {
-            let (length, extent) = (walk.axes()[axis].length, self.extents[axis]);
-            let overlap = (sector - alignment(starts | u64::from(period), sector)).div_ceil(period);
-            let ragged = alignment(starts | u64::from(period * extent), sector) < sector;
-            halo = ragged && overlap * self.axes.tuning.halo <= extent && self.axes.tuning.halo > 0;
-            if halo {
-                self.steps[axis] =
-                    self.axes.cut(axis, length - u64::from(overlap), extent - overlap, period);
-                self.extents[axis] = self.steps[axis] + overlap;
-            }
             starts |= u64::from(period * self.steps[axis]);
         }
         self.dst = Destination {
             run_length: period * self.extents[axis],
             runs: self.extents[axis + 1..].iter().product(),
-            alignment: alignment(starts, 128 / walk.dst.bytes),
+            alignment: alignment(starts, LINE_BYTES / walk.dst.bytes),
             axis,
             period,
             halo,
         };
     }
 
+    /// Extends the tile along its runs to the next sector's edge, if two tiles would otherwise
+    /// share a sector and that is no dearer. `starts` has the bits of the runs' offsets.
+    fn add_halo(&mut self, axis: usize, period: u32, starts: u64) -> bool {
+        let (sector, extent) = (self.walk().sector(), self.extents[axis]);
+        let overlap = (sector - alignment(starts | u64::from(period), sector)).div_ceil(period);
+        let ragged = alignment(starts | u64::from(period * extent), sector) < sector;
+        if !ragged || 2 * overlap > extent || overlap * period > MAX_HALO_SECTORS * sector {
+            return false;
+        }
+        if self.last(axis) <= overlap.into() {
+            self.extents[axis] += self.last(axis) as u32;
+            return false;
+        }
+        let rest = self.walk().axes()[axis].length - u64::from(overlap);
+        self.steps[axis] = cut_evenly(rest, extent, sector / alignment(period.into(), sector));
+        self.extents[axis] = self.steps[axis] + overlap;
+        true
+    }
+
     fn find_src_runs(&mut self) {
         let (walk, mut src) = (self.walk(), Source { runs: 1, ..Source::default() });
         let size = u64::from(walk.src.bytes);
-        let (mut span, mut starts) = (size, self.src_offset() as u64);
+        let (mut span, mut starts) = (size, self.src_offset() as u64 | walk.fold.jump_bits());
         for d in self.axes.by_src() {
             let (stride, extent) = (walk.axes()[d].src.unsigned_abs() * size, self.src_extent(d));
             if self.is_cut(d) {
-                starts |= stride.wrapping_mul(self.steps[d].into()) | (stride * self.last(d));
+                starts |= (stride * u64::from(self.steps[d])) | (stride * self.last(d));
             }
-            if stride <= span + BRIDGED_BYTES && src.runs == 1 {
-                src.in_run |= 1 << d;
+            if stride <= span + BRIDGED_BYTES && src.runs == 1 && !walk.is_folded(d) {
                 src.pitches[d] = stride as u32;
                 span += stride * u64::from(extent - 1);
             } else if extent > 1 && stride != 0 {
                 starts |= stride;
                 src.runs *= extent;
+                src.row_axes |= 1 << d;
             }
         }
-        (src.run_bytes, src.alignment) = (span as u32, alignment(starts, 128));
-        // Two runs never share a chunk, wherever the tile starts.
-        let slack = CHUNK_BYTES.saturating_sub(src.alignment);
-        let mut span = src.run_bytes + slack;
-        for d in self.axes.by_src().filter(|&d| self.is_src_row(&src, d)).collect::<Vec<_>>() {
-            let stride = (walk.axes()[d].src.unsigned_abs() * size) as u32;
-            src.pitches[d] = span + stride.wrapping_sub(span) % CHUNK_BYTES;
-            span += src.pitches[d] * (self.src_extent(d) - 1);
-        }
-        src.bytes = span.next_multiple_of(BANK_ROW_BYTES);
-        self.src = src;
+        self.src =
+            Source { run_bytes: span as u32, alignment: alignment(starts, LINE_BYTES), ..src };
     }
 
-    /// Whether the tile has several source runs along axis `d`.
-    fn is_src_row(&self, src: &Source, d: usize) -> bool {
-        src.in_run >> d & 1 == 0 && self.src_extent(d) > 1 && self.walk().axes()[d].src != 0
+    fn place_src_runs(&mut self) {
+        let walk = self.walk();
+        // Sectors load faster where they stay whole in shared memory, which only long runs repay.
+        let roomy = self.src.run_bytes >= LINE_BYTES && !walk.is_folded(0);
+        let modulus = if roomy { SECTOR_BYTES } else { CHUNK_BYTES };
+        // Two runs never share a chunk, wherever the tile starts and however far a fold moves them.
+        let slack = CHUNK_BYTES.saturating_sub(self.src.alignment) + walk.fold.most_shift();
+        let mut span = self.src.run_bytes + slack;
+        // In the destination's order, which often makes the places of its runs evenly spaced.
+        for (d, axis) in walk.axes().iter().enumerate() {
+            if self.src.row_axes >> d & 1 == 1 {
+                let stride = (axis.src.unsigned_abs() as u32).wrapping_mul(walk.src.bytes);
+                self.src.pitches[d] = span + (stride.wrapping_sub(span) & (modulus - 1));
+                span += self.src.pitches[d] * (self.src_extent(d) - 1);
+            }
+        }
+        self.src.modulus = modulus;
+        self.src.bytes = (span + modulus - CHUNK_BYTES).next_multiple_of(BANK_ROW_BYTES);
     }
 
     /// The axes along which the source runs backward, with the steps that a tile takes on each.
-    fn reversed(&self) -> impl Iterator<Item = (usize, i64)> {
+    pub fn reversed(&self) -> impl Iterator<Item = (usize, i64)> {
         let axes = self.walk().axes().iter().enumerate();
         axes.filter(|(_, axis)| axis.src < 0).map(|(d, _)| (d, i64::from(self.src_extent(d)) - 1))
     }
 
     /// The first tile's least offset, in bytes.
-    fn src_offset(&self) -> i64 {
+    pub fn src_offset(&self) -> i64 {
         let walk = self.walk();
         let back: i64 = self.reversed().map(|(d, steps)| steps * walk.axes()[d].src).sum();
         (walk.src.offset + back) * i64::from(walk.src.bytes)
     }
 
+    /// The most chunks that a source run touches.
+    pub fn src_chunks(&self) -> u32 {
+        (CHUNK_BYTES.saturating_sub(self.src.alignment) + self.src.run_bytes).div_ceil(CHUNK_BYTES)
+    }
+
+    /// What divides the offsets at which the tensor's runs start and end, up to a line.
+    pub fn end_alignment(&self) -> u32 {
+        alignment(self.whole_run(), self.dst.alignment)
+    }
+
+    /// The length of a destination run in all the tiles that it crosses.
+    pub fn whole_run(&self) -> u64 {
+        self.walk().axes()[self.dst.axis].length * u64::from(self.dst.period)
+    }
+
+    /// Whether two tiles, or two runs, may each write a part of one sector.
+    pub fn has_ragged_seams(&self) -> bool {
+        self.dst.alignment < self.walk().sector() && !self.dst.halo
+    }
+
     /// Axis `d`'s stride in shared memory.
-    fn place_stride(&self, d: usize) -> i64 {
+    pub fn place_stride(&self, d: usize) -> i64 {
         i64::from(self.src.pitches[d]) * self.walk().axes()[d].src.signum()
     }
 
-    fn window_pitch(&self) -> u32 {
-        // Odd, for the banks of the threads that fill the table.
-        (self.dst.period.div_ceil(chunk_length(self.walk())) + 1) | 1
+    /// After how many elements the places of a destination run repeat, and how much further on.
+    pub fn place_period(&self) -> (u32, i64) {
+        let goes_on =
+            |d| self.place_stride(d + 1) == self.place_stride(d) * i64::from(self.extents[d]);
+        if self.walk().fold.most_shift() > 0 {
+            (self.dst.run_length, 0)
+        } else if (0..self.dst.axis).all(goes_on) {
+            (1, self.place_stride(0))
+        } else {
+            (self.dst.period, self.place_stride(self.dst.axis))
+        }
     }
 
-    /// Where the windows, the source's runs and the destination's start, and where they end.
-    fn tables(&self) -> [u32; 4] {
-        let chunk = chunk_length(self.walk());
-        let windows =
-            (chunk * self.window_pitch() * chunk.min(8) * 2).next_multiple_of(RUN_ENTRY_BYTES);
-        let src = self.src.bytes + windows;
-        let dst = src + self.src.runs * RUN_ENTRY_BYTES;
-        [self.src.bytes, src, dst, dst + self.dst.runs * RUN_ENTRY_BYTES]
+    pub fn window_pitch(&self) -> u32 {
+        // Odd, for the banks of the threads that fill the table.
+        (self.place_period().0.div_ceil(self.walk().chunk()) + 1) | 1
+    }
+
+    pub fn tables(&self) -> Tables {
+        let window_bytes = self.walk().chunk() * self.window_pitch() * self.walk().window_bytes();
+        let windows = self.src.bytes + self.dst.runs * SHARE_BYTES;
+        let runs = windows + window_bytes.next_multiple_of(RUN_BYTES);
+        Tables { shares: self.src.bytes, windows, runs, end: runs + self.src.runs * RUN_BYTES }
     }
 
     pub fn shared_bytes(&self) -> u32 {
-        if self.src.runs.max(self.dst.runs) > MAX_RUNS { u32::MAX } else { self.tables()[3] }
-    }
-
-    /// The most chunks that a tile's share of a run touches, counted from the start of a sector.
-    pub fn dst_chunks(&self) -> u32 {
-        let Destination { run_length, axis, period, .. } = self.dst;
-        let (sector, step) = (self.sector(), period * self.steps[axis]);
-        let lead = sector.saturating_sub(self.dst.alignment);
-        let reach = match self.dst.halo {
-            true => (lead + step).next_multiple_of(sector).max(run_length - self.last_begin()),
-            false => lead + run_length,
-        };
-        (reach / chunk_length(self.walk())).max(1)
-    }
-
-    fn last_begin(&self) -> u32 {
-        let axis = self.dst.axis;
-        let own = (self.tiles_along(axis) - 1) * u64::from(self.steps[axis]);
-        (own - self.last(axis)) as u32 * self.dst.period
-    }
-
-    /// The parameters, but for the choices that `banks` makes.
-    pub fn params(&self) -> TileParams {
-        let (walk, src, dst) = (self.walk(), &self.src, &self.dst);
-        let (axes, size, chunk) = (walk.axes(), i64::from(walk.src.bytes), chunk_length(walk));
-        let pack = |offset: i64, place: i64| (offset << 16).wrapping_add(place);
-        let src_rows =
-            self.axes.by_src().filter(|&d| self.is_src_row(src, d)).map(|d| {
-                (self.src_extent(d), pack(axes[d].src.abs() * size, src.pitches[d].into()))
-            });
-        // In the source's order, so that neighbouring runs read the same words of shared memory.
-        let dst_rows = self.axes.by_src().filter(|&d| d > dst.axis && self.extents[d] > 1);
-        let dst_rows = dst_rows.map(|d| (self.extents[d], pack(axes[d].dst, self.place_stride(d))));
-        let origin = self.reversed().map(|(d, steps)| steps * i64::from(src.pitches[d])).sum();
-        let along = (0..=dst.axis).map(|d| (self.extents[d], self.place_stride(d)));
-        let src_runs = Numbering::new(0, src_rows);
-        let [window_table, src_table, dst_table, _] = self.tables();
-        let lead = CHUNK_BYTES.saturating_sub(src.alignment);
-        let whole_run = axes[dst.axis].length * u64::from(dst.period);
-        let (grid, grid_rank, run_axis) = self.grid();
-        TileParams {
-            src: In::from_address(walk.src.base),
-            dst: Out::from_address(walk.dst.base),
-            src_offset: self.src_offset(),
-            dst_offset: walk.dst.offset,
-            src_end: walk.src.end,
-            src_reach: (src_runs.at(src.runs - 1) >> 16) + i64::from(src.run_bytes + CHUNK_BYTES),
-            src_swizzle: Xor { mask: walk.src.swizzle.mask.wrapping_mul(size), ..walk.src.swizzle },
-            dst_swizzle: walk.dst.swizzle,
-            cast: walk.cast.unwrap_or_default(),
-            padding: Array::splat(0),
-            row: Count::new(self.extents[0]),
-            first_read: walk.border.0,
-            count_read: self.src_extent(0),
-            src_run_bytes: src.run_bytes as i32,
-            src_chunks: Count::new((lead + src.run_bytes).div_ceil(CHUNK_BYTES)),
-            dst_run_length: dst.run_length as i32,
-            dst_run_step: (dst.period * self.steps[dst.axis]) as i32,
-            last_begin: self.last_begin() as i32,
-            seam_mask: if dst.halo { self.sector() as i32 - 1 } else { 0 },
-            sector_mask: self.sector() as i32 - 1,
-            ragged_seams: dst.alignment < chunk && !dst.halo,
-            ragged_ends: alignment(whole_run, dst.alignment) < chunk,
-            store_items: dst.runs * self.dst_chunks(),
-            group: Count::new(self.dst_chunks()),
-            period: Count::new(dst.period),
-            period_step: self.place_stride(dst.axis) as u32,
-            bank_shift: 0,
-            bank_mask: 0,
-            window_table,
-            src_table,
-            dst_table,
-            window_pitch: self.window_pitch(),
-            run_axis,
-            grid_rank,
-            hint: self.axes.tuning.hint,
-            src_runs,
-            dst_runs: Numbering::new(origin, dst_rows),
-            places: Numbering::new(-i64::from(walk.border.0) * self.place_stride(0), along),
-            grid,
-        }
-    }
-
-    /// The axes that are cut, from the fastest; their number; and which of them continues the runs.
-    fn grid(&self) -> (Array<GridAxis, MAX_AXES>, u32, u32) {
-        let (walk, mut order, mut rank) = (self.walk(), [0; MAX_AXES], 0);
-        for d in (0..walk.axes().len()).filter(|&d| self.is_cut(d)) {
-            order[rank] = d;
-            rank += 1;
-        }
-        let order = &mut order[..rank];
-        let src_key = |d: usize| walk.axes()[d].src.unsigned_abs() * u64::from(self.steps[d]);
-        let dst_key = |d: usize| walk.axes()[d].dst.unsigned_abs() * u64::from(self.steps[d]);
-        match self.axes.tuning.order {
-            0 => {}
-            1 => order.sort_unstable_by_key(|&d| src_key(d)),
-            mode => {
-                let first_dst = order.first().copied();
-                let first_src = order.iter().copied().min_by_key(|&d| src_key(d));
-                let (a, b) =
-                    if mode == 2 { (first_dst, first_src) } else { (first_src, first_dst) };
-                order.sort_unstable_by_key(|&d| {
-                    (Some(d) != a, Some(d) != b, src_key(d).min(dst_key(d)))
-                });
-            }
-        }
-        let unused =
-            GridAxis { tiles: Divisor::ONE, src_step: 0, dst_step: 0, src_last: 0, dst_last: 0 };
-        let mut grid = Array::splat(unused);
-        for (slot, &d) in grid.as_mut_slice().iter_mut().zip(&*order) {
-            let (axis, step, last) =
-                (walk.axes()[d], i64::from(self.steps[d]), self.last(d) as i64);
-            let src = axis.src * i64::from(walk.src.bytes);
-            *slot = GridAxis {
-                tiles: divisor(self.tiles_along(d) as u32),
-                src_step: src * step,
-                dst_step: axis.dst * step,
-                src_last: src * last,
-                dst_last: axis.dst * last,
-            };
-        }
-        let run_axis = order.iter().position(|&d| d == self.dst.axis).unwrap_or(rank);
-        (grid, rank as u32, run_axis as u32)
+        let too_many = self.src.runs.max(self.dst.runs) > MAX_RUNS;
+        if too_many { u32::MAX } else { self.tables().end + LOCATION_BYTES }
     }
 }

@@ -1,15 +1,20 @@
 //! A job's loops, counted in the widest unit that both sides can move.
 
 use super::job::{Element, Job, Operand};
-use super::params::{Cast, MAX_AXES, Xor};
+use super::kernels::CAST_CHUNKS;
+use super::params::{Cast, Fold, MAX_AXES, MAX_WRAPS, Xor};
 use crate::ensure;
 use crate::error::Error;
 use crate::layout::{LoopOrder, LoopPlan};
 
 /// The most bytes that a thread moves in one instruction.
 pub(super) const CHUNK_BYTES: u32 = 16;
+/// The least that the cache writes without first reading.
+pub(super) const SECTOR_BYTES: u32 = 32;
+/// Only an address's remainder by this matters to a plan.
+pub(super) const LINE_BYTES: u32 = 128;
 /// A tile holds rows with a border whole.
-const MAX_BORDERED_BYTES: u64 = 1024;
+const MAX_BORDERED_BYTES: u64 = 16384;
 /// The tiled kernel keeps signed offsets in 48 bits.
 const MAX_BYTES: u64 = 1 << 46;
 
@@ -31,6 +36,7 @@ pub(super) struct Side {
     pub end: i64,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Walk {
     axes: [Axis; MAX_AXES],
     rank: usize,
@@ -42,12 +48,11 @@ pub(super) struct Walk {
     pub pads: bool,
     /// The units of the first axis that are padding: before the source's, and after them.
     pub border: (u32, u32),
+    /// What the source adds to its stride along the first axis, if that stands for several.
+    pub fold: Fold,
 }
 
 impl Walk {
-    /// Only an address's remainder by this matters to a plan.
-    pub const ALIGNMENT: u64 = 128;
-
     pub fn new(job: &Job) -> Result<Self, Error> {
         let (src, dst, pads) = (job.src.as_ref().unwrap_or(&job.dst), &job.dst, job.src.is_none());
         let elements = LoopPlan::new([dst.layout, src.layout], LoopOrder::Memory)?;
@@ -90,6 +95,7 @@ impl Walk {
             cast,
             pads,
             border: (0, 0),
+            fold: Fold::NONE,
         };
         let shift = scale.ilog2();
         for (depth, level) in plan.loops().iter().rev().enumerate() {
@@ -132,6 +138,57 @@ impl Walk {
         &self.axes[..self.rank]
     }
 
+    /// This walk with its first few axes as one, if they are contiguous in the destination and are
+    /// no part of the source's runs.
+    pub fn folded(&self) -> Option<Self> {
+        let (axes, bytes) = (self.axes(), i64::from(self.src.bytes));
+        let foldable = |least_stride: i64| {
+            let mut length = 1;
+            let goes_on = |axis: &&Axis| {
+                let contiguous = axis.dst as u64 == length;
+                length *= axis.length;
+                let reach = length.saturating_mul((axes[0].src * bytes) as u64);
+                contiguous
+                    && axis.src * bytes >= least_stride
+                    && length >> 31 == 0
+                    && reach <= MAX_BYTES
+            };
+            axes.iter().take(MAX_WRAPS + 1).take_while(goes_on).count()
+        };
+        // The source's runs end at the least stride that is folded.
+        let count =
+            [96, 32].into_iter().map(foldable).find(|&count| count > 1 && self.border == (0, 0))?;
+        let mut folded = Self { rank: self.rank + 1 - count, ..*self };
+        for (inner, outer) in axes.iter().zip(&axes[1..count]) {
+            let jump = (outer.src - inner.src * inner.length as i64) * bytes;
+            folded.fold.push(outer.dst as u32, jump);
+            folded.axes[0].length *= outer.length;
+        }
+        folded.axes.copy_within(count..self.rank, 1);
+        Some(folded)
+    }
+
+    pub fn is_folded(&self, axis: usize) -> bool {
+        axis == 0 && self.fold.rank > 0
+    }
+
+    /// The units that a thread of a tiled kernel stores at once.
+    pub fn chunk(&self) -> u32 {
+        let [.., most] = CAST_CHUNKS;
+        let fitting = CHUNK_BYTES >> self.dst.bytes.trailing_zeros();
+        if self.cast.is_some() { fitting.min(most) } else { fitting }
+    }
+
+    /// The units in a sector of the destination.
+    pub fn sector(&self) -> u32 {
+        SECTOR_BYTES >> self.dst.bytes.trailing_zeros()
+    }
+
+    /// A window holds the 16-bit places of up to eight units.
+    pub fn window_bytes(&self) -> u32 {
+        2 * self.chunk().min(8)
+    }
+
     pub fn units(&self) -> u64 {
         self.axes().iter().map(|axis| axis.length).product()
     }
@@ -146,7 +203,7 @@ impl Side {
             let mask = mask >> (unit / size).ilog2();
             swizzle = Xor { mask, down: shift.max(0) as u32, up: (-shift).max(0) as u32 };
         } else if unit.is_power_of_two() && (base + first as u64).is_multiple_of(unit as u64) {
-            base -= base % Walk::ALIGNMENT;
+            base -= base % u64::from(LINE_BYTES);
         }
         let lead = (operand.address - base) as i64;
         let end = lead + (operand.len * size) as i64;

@@ -31,7 +31,11 @@ fn cast<S: Scalar, D: Scalar>(trial: &Trial) {
         trial.gpu.plan_copy_cast::<S, D>(trial.src, trial.dst).unwrap().with_padding(padding);
     let sizes = [size_of::<S>(), size_of::<D>()];
     trial.check(sizes, &edges, &|src, dst| trial.run(&plan, src, dst), &|value, found, element| {
-        let value = value.map_or(padding, |bytes| from_bytes::<S>(bytes).cast());
+        // Without a change of type there is no conversion, which would saturate an E5M2 infinity.
+        let convert = |bytes| {
+            if S::KIND == D::KIND { from_bytes(bytes) } else { from_bytes::<S>(bytes).cast() }
+        };
+        let value = value.map_or(padding, convert);
         // Any NaN will do for another.
         let nans = value.to_f64().is_nan() && from_bytes::<D>(found).to_f64().is_nan();
         element.copy_from_slice(if nans { found } else { value.as_bytes() });

@@ -123,6 +123,10 @@ fn whole_tiles_agree_with_a_plain_loop() {
     let pitched = |pitch| Strided::new(&[2200, 4095], &[pitch, 1], 0).unwrap();
     let (src, dst) = transposed(4099, 4301);
     Trial::new(src, dst, [0, 0]).copy::<1>();
+    for (src, dst) in cases::ragged_permutes() {
+        Trial::new(src, dst, [0, 0]).copy::<1>();
+        Trial::new(src, dst, [2, 6]).copy::<2>();
+    }
     Trial::new(pitched(4095), pitched(4096), [0, 0]).copy::<2>();
     Trial::new(pitched(4096), pitched(4095), [0, 2]).copy::<2>();
 }

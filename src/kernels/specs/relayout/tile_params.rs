@@ -1,0 +1,131 @@
+//! Turns a tile into the tiled kernel's parameters.
+
+use super::params::{Count, GridAxis, MAX_AXES, Numbering, TileParams, Xor, divisor};
+use super::tile::{Destination, Tile};
+use super::walk::CHUNK_BYTES;
+use crate::codegen::{In, Out};
+use crate::layout::index::Divisor;
+use crate::static_array::StaticallyIndexedArray as Array;
+
+/// A source whose gaps are this far apart loses little when whole lines are fetched.
+const DENSE_BYTES: u64 = 1024;
+
+impl Tile<'_> {
+    /// The parameters, with one group of lanes for each run and no swizzle of shared memory.
+    pub fn params(&self) -> TileParams {
+        let (walk, src, dst) = (self.walk(), &self.src, &self.dst);
+        let (axes, size) = (walk.axes(), i64::from(walk.src.bytes));
+        let pack = |offset: i64, place: i64| (offset << 16) + place;
+        let src_rows = self.axes.by_src().filter(|d| src.row_axes >> d & 1 == 1);
+        let src_rows = src_rows
+            .map(|d| (self.src_extent(d), pack(axes[d].src.abs() * size, src.pitches[d].into())));
+        let src_runs = Numbering::new(0, src_rows);
+        // In the source's order, so that neighbouring runs read the same words of shared memory.
+        let dst_rows = self.axes.by_src().filter(|&d| d > dst.axis && self.extents[d] > 1);
+        let dst_rows = dst_rows.map(|d| (self.extents[d], pack(axes[d].dst, self.place_stride(d))));
+        let origin = self.reversed().map(|(d, steps)| steps * i64::from(src.pitches[d])).sum();
+        let along = (0..=dst.axis).map(|d| (self.extents[d], self.place_stride(d)));
+        let (tables, (period, period_step)) = (self.tables(), self.place_period());
+        let (grid, grid_rank, run_axis) = self.grid();
+        TileParams {
+            src: In::from_address(walk.src.base),
+            dst: Out::from_address(walk.dst.base),
+            src_offset: self.src_offset(),
+            dst_offset: walk.dst.offset,
+            src_end: walk.src.end,
+            src_reach: i64::from(src.run_bytes + CHUNK_BYTES)
+                + if walk.is_folded(0) { 0 } else { src_runs.at(src.runs - 1) >> 16 },
+            src_swizzle: Xor { mask: walk.src.swizzle.mask.wrapping_mul(size), ..walk.src.swizzle },
+            dst_swizzle: walk.dst.swizzle,
+            cast: walk.cast.unwrap_or_default(),
+            padding: Array::splat(0),
+            row: Count::new(self.extents[0]),
+            first_read: walk.border.0,
+            count_read: self.src_extent(0),
+            src_run_bytes: src.run_bytes as i32,
+            src_chunks: Count::new(self.src_chunks()),
+            place_mask: src.modulus - 1,
+            fetches_lines: walk.src.swizzle.mask == 0 && self.axes.src_stretch >= DENSE_BYTES,
+            dst_run_length: dst.run_length as i32,
+            dst_run_step: (dst.period * self.steps[dst.axis]) as i32,
+            last_begin: self.last_begin() as i32,
+            seam_mask: if dst.halo { walk.sector() as i32 - 1 } else { 0 },
+            sector_mask: walk.sector() as i32 - 1,
+            ragged_seams: self.has_ragged_seams(),
+            ragged_ends: self.end_alignment() < walk.sector(),
+            group: Count::new(self.dst_chunks()),
+            groups: Count::new(dst.runs),
+            group_stride: 1,
+            period: Count::new(period),
+            period_step: period_step as u32,
+            bank_shift: 0,
+            bank_mask: 0,
+            share_table: tables.shares,
+            window_table: tables.windows,
+            run_table: tables.runs,
+            window_pitch: self.window_pitch(),
+            run_axis,
+            grid_rank,
+            fold_runs: Count::new(src.runs.div_ceil(self.extents[0])),
+            src_runs,
+            dst_runs: Numbering::new(origin, dst_rows),
+            places: Numbering::new(-i64::from(walk.border.0) * self.place_stride(0), along),
+            grid,
+            fold: walk.fold,
+        }
+    }
+
+    /// The most chunks in the whole sectors of a tile's share of a run.
+    fn dst_chunks(&self) -> u32 {
+        let Destination { run_length, axis, period, halo, .. } = self.dst;
+        let sector = self.walk().sector();
+        let sectors = match halo {
+            true => (period * self.steps[axis])
+                .div_ceil(sector)
+                .max((run_length - self.last_begin()) / sector),
+            false => run_length / sector,
+        };
+        (sectors * sector / self.walk().chunk()).max(1)
+    }
+
+    fn last_begin(&self) -> u32 {
+        let axis = self.dst.axis;
+        let own = (self.tiles_along(axis) - 1) * u64::from(self.steps[axis]);
+        (own - self.last(axis)) as u32 * self.dst.period
+    }
+
+    /// The axes that are cut, from the fastest; their number; and which of them continues the runs.
+    fn grid(&self) -> (Array<GridAxis, MAX_AXES>, u32, u32) {
+        let (walk, mut order, mut rank) = (self.walk(), [(0, 0); MAX_AXES], 0);
+        for (d, axis) in walk.axes().iter().enumerate().filter(|&(d, _)| self.is_cut(d)) {
+            // Tiles that share lines or pages of memory should run close in time, so the axis that
+            // covers the least memory on either side comes first. Writes count for more.
+            let read = match axis.src {
+                0 => u64::from(self.src.bytes) * self.tiles_along(d),
+                stride => stride.unsigned_abs() * axis.length * u64::from(walk.src.bytes),
+            };
+            let written = axis.dst as u64 * axis.length * u64::from(walk.dst.bytes);
+            order[rank] = (written.min(2 * read), d);
+            rank += 1;
+        }
+        let order = &mut order[..rank];
+        order.sort_unstable();
+        let unused =
+            GridAxis { tiles: Divisor::ONE, src_step: 0, dst_step: 0, src_last: 0, dst_last: 0 };
+        let mut grid = Array::splat(unused);
+        for (slot, &(_, d)) in grid.as_mut_slice().iter_mut().zip(&*order) {
+            let (axis, step, last) =
+                (walk.axes()[d], i64::from(self.steps[d]), self.last(d) as i64);
+            let src = axis.src * i64::from(walk.src.bytes);
+            *slot = GridAxis {
+                tiles: divisor(self.tiles_along(d) as u32),
+                src_step: src * step,
+                dst_step: axis.dst * step,
+                src_last: src * last,
+                dst_last: axis.dst * last,
+            };
+        }
+        let run_axis = order.iter().position(|&(_, d)| d == self.dst.axis).unwrap_or(rank);
+        (grid, rank as u32, run_axis as u32)
+    }
+}
