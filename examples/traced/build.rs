@@ -5,7 +5,7 @@ mod gemm;
 #[path = "src/transpose.rs"]
 mod transpose;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), tilewright::BuildError> {
     let (transpose, gemm) = (transpose::trace()?.kernel()?, gemm::trace()?.kernel()?);
-    Ok(tilewright::Build::new().kernel("transpose", transpose).kernel("gemm", gemm).compile()?)
+    tilewright::Build::new().kernel("transpose", transpose).kernel("gemm", gemm).compile()
 }

@@ -106,7 +106,12 @@ TW_OP T add(T a, T b) {
 
 template <class T>
 TW_OP T sub(T a, T b) {
-    if constexpr (kIsInteger<T>) {
+    if constexpr (kIsInteger<T> && sizeof(T) < 4) {
+        // Not as `neg.s16`: ptxas 13.0 can widen that without wrapping it first.
+        int difference;
+        asm("sub.s32 %0, %1, %2;" : "=r"(difference) : "r"(+a), "r"(+b));
+        return static_cast<T>(difference);
+    } else if constexpr (kIsInteger<T>) {
         return static_cast<T>(static_cast<Word<T>>(a) - static_cast<Word<T>>(b));
     } else {
         return add(a, static_cast<T>(bits(b) ^ kSign16));
@@ -224,6 +229,24 @@ TW_OP T lane(uint4 words) {
     return from_bits<T>((kByte % 8 < 4 ? low : high) >> kByte % 4 * 8);
 }
 
+// In PTX, as nvcc may split a plain assignment of a vector into words.
+#define TW_STORE(space)                                                                       \
+    template <int kBytes>                                                                     \
+    TW_OP void store_##space(size_t address, uint4 words) {                                   \
+        if (kBytes == 8) {                                                                    \
+            asm volatile("st." #space ".v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(words.x), \
+                         "r"(words.y)                                                         \
+                         : "memory");                                                         \
+        } else {                                                                              \
+            asm volatile("st." #space ".v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address),       \
+                         "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)               \
+                         : "memory");                                                         \
+        }                                                                                     \
+    }
+TW_STORE(global)
+TW_STORE(shared)
+#undef TW_STORE
+
 // `len` elements, aligned for the widest access to them. An access that is out of bounds, or not
 // at a multiple of its number of lanes, loads zeros or stores nothing.
 template <class T, class Length>
@@ -236,10 +259,13 @@ struct Memory {
         return index % kCount == 0 && index < len - len % kCount;
     }
 
-    // Only a buffer has a 64-bit length. Where it is constant, a load need not wait for stores.
+    // Only a buffer has a 64-bit length.
+    static constexpr bool kIsBuffer = sizeof(Length) == 8;
+
+    // Where a buffer is constant, a load need not wait for the stores before it.
     template <class Bits>
     static TW_OP Bits read(const void* at) {
-        constexpr bool kIsInput = std::is_const_v<T> && sizeof(Length) == 8;
+        constexpr bool kIsInput = kIsBuffer && std::is_const_v<T>;
         return kIsInput ? __ldg(static_cast<const Bits*>(at)) : *static_cast<const Bits*>(at);
     }
 
@@ -276,11 +302,12 @@ struct Memory {
         const uint4 words{pack<0>(lanes...), pack<1>(lanes...), pack<2>(lanes...),
                           pack<3>(lanes...)};
         if (!wanted || !allows<sizeof...(Lanes)>(index)) return;
-        void* at = data + index;
-        if (kBytes == 2) *static_cast<unsigned short*>(at) = words.x;
-        if (kBytes == 4) *static_cast<unsigned*>(at) = words.x;
-        if (kBytes == 8) *static_cast<uint2*>(at) = {words.x, words.y};
-        if (kBytes == 16) *static_cast<uint4*>(at) = words;
+        if (kBytes == 2) *reinterpret_cast<unsigned short*>(data + index) = words.x;
+        if (kBytes == 4) *reinterpret_cast<unsigned*>(data + index) = words.x;
+        if (kBytes >= 8 && kIsBuffer)
+            store_global<kBytes>(reinterpret_cast<size_t>(data + index), words);
+        if (kBytes >= 8 && !kIsBuffer)
+            store_shared<kBytes>(__cvta_generic_to_shared(data + index), words);
     }
 };
 

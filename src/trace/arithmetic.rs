@@ -1,7 +1,7 @@
 //! What each operation computes on the host. A lane is its bits, extended with zeros to a `u64`.
 
-use super::program::{Op, Type, with_scalar};
-use crate::element::{Scalar, ScalarKind};
+use super::program::{Id, Op, Type, with_scalar};
+use crate::element::Scalar;
 
 #[inline]
 pub fn to_bits<T: Scalar>(value: T) -> u64 {
@@ -34,7 +34,8 @@ impl Number {
     #[inline]
     pub fn decode(ty: Type, bits: u64) -> Self {
         match ty {
-            Type::Bool | Type::U64 => Self::Integer(bits.into()),
+            Type::Bool | Type::U32 | Type::U64 => Self::Integer(bits.into()),
+            Type::F32 => Self::Float(f32::from_bits(bits as u32).into()),
             Type::Scalar(kind) => with_scalar!(kind, T => match kind.is_float() {
                 true => Self::Float(from_bits::<T>(bits).cast()),
                 false => Self::Integer(from_bits::<T>(bits).cast::<i64>().into()),
@@ -47,6 +48,10 @@ impl Number {
     pub fn encode(self, ty: Type) -> u64 {
         match (ty, self) {
             (Type::Bool, _) => self.integer() as u64 & 1,
+            // The commonest three, which would otherwise be slow in a test's lightly optimised build.
+            (Type::U32, Self::Integer(value)) => (value as u32).into(),
+            (Type::U64, Self::Integer(value)) => value as u64,
+            (Type::F32, Self::Float(value)) => (value as f32).to_bits().into(),
             (Type::Scalar(kind), _) => with_scalar!(kind, T => to_bits::<T>(match self {
                 Self::Float(value) => value.cast(),
                 Self::Integer(value @ ..0) => (value as i64).cast(),
@@ -70,6 +75,11 @@ impl Number {
     }
 }
 
+/// The three nodes whose values go to [`apply`]. Where there are fewer, the last is repeated.
+pub fn operands(inputs: &[Id]) -> [Id; 3] {
+    [0, 1, 2].map(|k| inputs[k.min(inputs.len() - 1)])
+}
+
 /// `op` on up to three operands, the first of type `ty`, as a `result`.
 #[inline]
 pub fn apply(op: Op, ty: Type, result: Type, [a, b, c]: [u64; 3]) -> u64 {
@@ -84,11 +94,13 @@ pub fn apply(op: Op, ty: Type, result: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::Eq => (number(a) == number(b)).into(),
         Op::Ne => (number(a) != number(b)).into(),
         // The one operation for which rounding to `f64` first could change an `f32`.
-        Op::MulAdd if ty == Type::Scalar(ScalarKind::F32) => {
-            to_bits(from_bits::<f32>(a).mul_add(from_bits(b), from_bits(c)))
+        Op::MulAdd if ty == Type::F32 => {
+            let narrow = |bits| f32::from_bits(bits as u32);
+            narrow(a).mul_add(narrow(b), narrow(c)).to_bits().into()
         }
         _ if ty.is_float() => {
-            Number::Float(float(op, [a, b, c].map(|bits| number(bits).float()))).encode(ty)
+            let operands = [number(a).float(), number(b).float(), number(c).float()];
+            Number::Float(float(op, operands)).encode(ty)
         }
         _ => {
             let bits = 8 * ty.size() as u32;

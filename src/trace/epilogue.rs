@@ -2,9 +2,9 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use super::arithmetic::apply;
+use super::arithmetic::{apply, operands};
 use super::print::Printer;
-use super::program::{Action, Program, Role, Type};
+use super::program::{Action, Program, Role, Statement, Type};
 use super::recorder::{capture, record};
 use super::{IntoValue, Value};
 use crate::codegen::{ToCuda, check_identifier};
@@ -230,14 +230,18 @@ impl Epilogue {
                 _ => {}
             }
         }
+        let step = |step: &Statement| {
+            let (inputs, output) = (operands(&step.inputs), step.outputs[0]);
+            let Action::Compute(op) = step.action else { return None };
+            Some((op, nodes[inputs[0]].ty, nodes[output].ty, inputs, output))
+        };
+        let steps: Vec<_> = body.iter().filter_map(step).collect();
         Some(move |input: &EpilogueInput| {
             let bits = input.bits();
             fields.iter().for_each(|&(id, field)| registers[id] = bits[field].into());
-            for step in body {
-                let Action::Compute(op) = step.action else { continue };
-                let operands = [0, 1, 2].map(|k| step.inputs.get(k).map_or(0, |&id| registers[id]));
-                let (ty, output) = (nodes[step.inputs[0]].ty, step.outputs[0]);
-                registers[output] = apply(op, ty, nodes[output].ty, operands);
+            for &(op, ty, result, [a, b, c], output) in &steps {
+                registers[output] =
+                    apply(op, ty, result, [registers[a], registers[b], registers[c]]);
             }
             f32::from_bits(registers[results[0]] as u32)
         })

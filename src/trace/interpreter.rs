@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::arithmetic::{Number, apply, read_bits};
+use super::arithmetic::{Number, apply, operands, read_bits};
 use super::program::{
     Action, Id, Indexing, Memory, Op, Program, Role, Site, Space, Statement, Type, WARP,
 };
@@ -219,9 +219,9 @@ impl Machine<'_, '_> {
     ) -> Result<(), Error> {
         let (ty, result) = (self.program.nodes[inputs[0]].ty, self.program.nodes[output].ty);
         let divides = matches!(op, Op::Div | Op::Rem) && ty.is_integer();
-        let inputs = [0, 1, 2].map(|k| inputs[k.min(inputs.len() - 1)]);
+        let [a, b, c] = operands(inputs);
         for &thread in active {
-            let operands = inputs.map(|id| self.get(id, thread));
+            let operands = [self.get(a, thread), self.get(b, thread), self.get(c, thread)];
             if divides && operands[1] == 0 {
                 return Err(mistake!(Invalid, "{} divides by zero", self.who(thread)));
             }

@@ -54,7 +54,10 @@ impl Type {
     }
 
     pub fn size(self) -> usize {
-        self.cuda().size
+        match self {
+            Self::Bool => 1,
+            Self::Scalar(kind) => with_scalar!(kind, T => size_of::<T>()),
+        }
     }
 
     pub fn is_float(self) -> bool {

@@ -124,6 +124,7 @@ fn record(
 ) {
     let views: Vec<_> = sources.iter().map(|&(_, _, view)| view).collect();
     Walk::start(cx, shape, &views, &|_, _| ()).write(cx, out, lanes as u32, &|cx, turn| {
+        let lanes = turn.columns.len();
         let loaded: Vec<_> =
             sources.iter().map(|&(_, zero, _)| vec![zero; lanes].init(cx)).collect();
         let load_all = |load: &dyn Fn(Slice<Untyped>, usize) -> Vec<Value<Untyped>>| {

@@ -77,7 +77,13 @@ impl FillKernel {
             (self, parameters);
         for &kind in formats(bytes).iter().filter(|&&kind| pattern.format(kind, bytes) == kind) {
             cx.when(format.eq(kind as u32), |cx| {
-                let element = Element { kind, bytes };
+                // The low bits of a sum need only those of its terms, and whole words are faster.
+                let is_widened = pattern == Pattern::Linear && !kind.is_float() && bytes < 4;
+                let element = if is_widened {
+                    Element { kind: ScalarKind::U32, bytes: 4 }
+                } else {
+                    Element { kind, bytes }
+                };
                 let sum = element.with_bits(numbers[0]).init(cx);
                 let walk = Walk::start(cx, shape, &views, &|d, coordinate| {
                     if pattern == Pattern::Linear {
@@ -91,7 +97,10 @@ impl FillKernel {
                     Pattern::Gaussian => random(element, numbers, gaussian),
                 };
                 walk.write(cx, out, (VECTOR_BYTES / bytes) as u32, &|cx, turn| {
-                    values(cx, turn).iter().map(|value| value.reinterpret_as(stored)).collect()
+                    values(cx, turn)
+                        .iter()
+                        .map(|value| value.cast_to(kind).reinterpret_as(stored))
+                        .collect()
                 });
             });
         }
@@ -148,7 +157,9 @@ fn linear<'a>(
             // Converting from 64 bits is several times slower.
             cx.when(row_origin.eq(0), |_| add_row(&narrow)).otherwise(|_| add_row(&wide));
         };
-        if *is_vector && element.kind.is_float() && element.bytes == 1 {
+        if !element.kind.is_float() {
+            add_row(&wide);
+        } else if *is_vector && element.bytes == 1 {
             // An 8-bit float is slow to compute with, and so coarse that most vectors are level.
             let (low, high) = (wide(columns[0]), wide(columns[columns.len() - 1]));
             let level = before + low * step;

@@ -108,6 +108,16 @@ fn a_large_fill_takes_several_turns() {
 }
 
 #[test]
+fn an_update_touches_each_element_of_a_ragged_row_once() {
+    let increment = Map::<u8, u8, 0>::update(|old, []| old + 1).unwrap();
+    for offset in 0..16 {
+        let (row, mut out) = (Strided::new(&[2051], &[1], offset).unwrap(), [0; 2080]);
+        increment.interpret([], (&mut out, &row)).unwrap();
+        assert_eq!(out, std::array::from_fn(|i| row.span().contains(&i).into()));
+    }
+}
+
+#[test]
 fn bad_fills_and_maps_are_refused() {
     let (row, repeated) =
         (Strided::row_major(&[10]).unwrap(), Strided::new(&[10], &[0], 0).unwrap());

@@ -3,6 +3,9 @@
 use super::walk_plan::{Operand, Shape, THREADS};
 use crate::trace::{Context, Init, SliceMut, Untyped, Value};
 
+/// With more separate stores at once, their addresses would take too many registers.
+const LARGEST_BATCH: u32 = 8;
+
 /// One thread's part of a walk.
 pub struct Walk<'a> {
     shape: Shape,
@@ -20,7 +23,7 @@ pub struct Walk<'a> {
     pub first_varying: Value<u32>,
 }
 
-/// The lanes of one turn.
+/// The lanes of one turn, or some of them.
 pub struct Turn {
     /// Whether they are an aligned vector of the output.
     pub is_vector: bool,
@@ -99,20 +102,36 @@ impl<'a> Walk<'a> {
                 out.store_lanes(turn.offsets[0][0], &values(cx, &turn));
             })
             .otherwise(|cx| {
-                cx.when(first.cast::<i32>().lt(length.cast::<i32>()), |cx| {
-                    // A lane outside the row repeats the first that is inside.
-                    let inside =
-                        |column: Value<u32>, other| column.lt(length).select(column, other);
-                    let spare = inside(first, Value::constant(0));
-                    let columns = (0..lanes).map(|lane| inside(first + lane * lane_step, spare));
-                    let turn = self.turn(false, columns.collect());
-                    let stores = turn.offsets[0].iter().zip(values(cx, &turn));
-                    stores.for_each(|(&offset, value)| out.store(offset, value));
+                let batch = lanes.min(LARGEST_BATCH);
+                cx.repeat(lanes / batch, |cx, k| {
+                    self.write_apart(cx, out, first + k * batch * lane_step, batch, values);
                 });
             });
             slot.assign(slot + slot_turn);
             self.moved.assign(self.moved + turn_step);
             self.advance(turned, turn_step - slot_turn);
+        });
+    }
+
+    /// Stores the lanes from column `first` on one by one, as far as they are within the row.
+    fn write_apart(
+        &self,
+        cx: &mut Context,
+        out: SliceMut<Untyped>,
+        first: Value<u32>,
+        lanes: u32,
+        values: &Values<'_>,
+    ) {
+        let [.., length, lane_step, _] = self.shape.2;
+        let (start, end) = (first.cast::<i32>(), length.cast::<i32>());
+        cx.when(start.lt(end) & start.gt(-(lanes as i32)), |cx| {
+            // A lane outside the row repeats the first that is inside.
+            let spare = start.max(0).cast::<u32>();
+            let columns = (0..lanes).map(|lane| first + lane * lane_step);
+            let turn =
+                self.turn(false, columns.map(|at| at.lt(length).select(at, spare)).collect());
+            let stores = turn.offsets[0].iter().zip(values(cx, &turn));
+            stores.for_each(|(&offset, value)| out.store(offset, value));
         });
     }
 

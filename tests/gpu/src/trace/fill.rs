@@ -12,13 +12,14 @@ static MAP: CompiledMap<f32, bf16, 2> =
     CompiledMap::new(include_kernel!("traced_map"), super::spec::scale_and_add);
 
 fn views() -> Vec<Strided> {
-    let views: [(&[usize], &[isize], usize); 9] = [
+    let views: [(&[usize], &[isize], usize); 10] = [
         (&[], &[], 3),
         (&[5, 0], &[1, 5], 0),
         (&[70_001], &[1], 1),
         (&[96, 128], &[128, 1], 0),
         (&[9, 2051], &[2060, 1], 7),
         (&[64, 3, 1, 50], &[1, 64, 9, 200], 0),
+        (&[3, 2051], &[2060, 1], 13),
         (&[5000, 3], &[3, 1], 0),
         (&[33, 40], &[-100, 2], 3200),
         (&[2; 16], &std::array::from_fn::<_, 16, _>(|d| 1 << (d * 7 % 16)), 0),
