@@ -226,6 +226,7 @@ impl<'a, W: Lane> Walk<'a, W> {
 /// Runs `passes` compiled for AVX2 where there is that, which halves their time. With 64-bit words,
 /// the time goes to memory instead.
 #[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "only x86-64 with `std` reads it")]
 fn with_widest_vectors<W>(passes: impl FnOnce()) {
     #[cfg(all(feature = "std", target_arch = "x86_64"))]
     if const { size_of::<W>() == 4 } && is_x86_feature_detected!("avx2") {
