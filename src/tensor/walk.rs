@@ -212,8 +212,10 @@ fn for_each_large_run<const N: usize>(
 ) {
     let plan = LoopPlan::of_same_lengths(operands, order);
     let inner = plan.inner();
+    // Past the caches memory sets the pace, and wide vectors that straddle lines only slow it.
+    let steps = if operands[0].size() < 1 << 20 { LARGE } else { 0 };
     vectorized(
-        LARGE,
+        steps,
         #[inline(always)]
         move || {
             plan.for_each_run(

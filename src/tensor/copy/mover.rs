@@ -144,8 +144,22 @@ unsafe fn swizzled<S: Copy, D>(ends: &Ends, rows: &Rows, convert: impl Fn(S) -> 
     let wholes = swizzles.map(|s| if s.is_none() { usize::MAX } else { (1 << s.base()) - 1 });
     // The hardware's swizzles all move 16 bytes as one.
     let usual = 16_usize.div_ceil(size_of::<D>().max(1));
-    rows.for_each(|mut at| {
+    let offsets =
+        move |at: [usize; 2]| [0, 1].map(|side| swizzles[side].apply(at[side] as i64) as usize);
+    rows.for_each(move |mut at| {
         let mut left = inner.length;
+        let whole = |side: usize| {
+            wholes[side] == usize::MAX
+                || wholes[side] >= usual - 1 && at[side].is_multiple_of(usual)
+        };
+        if inner.is_contiguous() && usual.is_power_of_two() && whole(0) && whole(1) {
+            while left >= usual {
+                let [to, from] = offsets(at);
+                // SAFETY: the caller's promise; within a piece, swizzled offsets are consecutive.
+                unsafe { row(dst.add(to), src.add(from), usual, [1, 1], &convert) };
+                (at, left) = (moved(at, [1, 1], usual as isize), left - usual);
+            }
+        }
         while left > 0 {
             let further = if inner.is_contiguous() {
                 (!at[0] & wholes[0]).min(!at[1] & wholes[1])
@@ -153,15 +167,9 @@ unsafe fn swizzled<S: Copy, D>(ends: &Ends, rows: &Rows, convert: impl Fn(S) -> 
                 0
             };
             let length = further.min(left - 1) + 1;
-            let [to, from] = [0, 1].map(|side| swizzles[side].apply(at[side] as i64) as usize);
-            // SAFETY: the caller's promise; within a piece, swizzled offsets are consecutive.
-            unsafe {
-                if length == usual {
-                    row(dst.add(to), src.add(from), usual, [1, 1], &convert);
-                } else {
-                    row(dst.add(to), src.add(from), length, [1, 1], &convert);
-                }
-            }
+            let [to, from] = offsets(at);
+            // SAFETY: as above.
+            unsafe { row(dst.add(to), src.add(from), length, [1, 1], &convert) };
             (at, left) = (moved(at, inner.strides, length as isize), left - length);
         }
     });

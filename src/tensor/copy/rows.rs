@@ -53,8 +53,12 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
 unsafe fn in_pieces<const PIECE: usize>(src: *const u8, dst: *mut u8, bytes: usize) {
     // SAFETY: both pieces lie in the row.
     unsafe {
-        copy_nonoverlapping(src, dst, PIECE);
-        copy_nonoverlapping(src.add(bytes - PIECE), dst.add(bytes - PIECE), PIECE);
+        for start in [0, bytes - PIECE] {
+            // Left to itself, the compiler stores a long piece backwards, against the prefetcher.
+            for at in (0..PIECE).step_by(16) {
+                copy_nonoverlapping(src.add(start + at), dst.add(start + at), PIECE.min(16));
+            }
+        }
     }
 }
 
@@ -88,7 +92,7 @@ unsafe fn streamed(
     use core::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
     // A row's partial lines are read before they are written, which would hold up all later stores.
     let later = dst.wrapping_offset(pitch.wrapping_mul(8));
-    for edge in [later, later.wrapping_add(bytes)] {
+    for edge in [dst.wrapping_add(bytes), later, later.wrapping_add(bytes)] {
         if !edge.addr().is_multiple_of(LINE) {
             prefetch(edge);
         }

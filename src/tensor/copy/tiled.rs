@@ -16,7 +16,7 @@ use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 /// This tile, its scratch buffers and the next tile's source all fit the second cache.
 const MOST_BYTES: usize = 128 << 10;
 /// Longer runs than this gain nothing.
-const LONG_RUN: usize = 8192;
+const LONG_RUN: usize = 4096;
 /// Rows a multiple of this many bytes apart share a few sets of the first cache.
 const CROWDED_PITCH: usize = 1024;
 
