@@ -42,7 +42,7 @@ public:
 #pragma unroll 2
             for (unsigned at = 16 * threadIdx.x; at < count * operand.pitch;
                  at += 16 * blockDim.x) {
-                tw::cp_async_once(swizzled(to + at, operand.swizzle), data + at);
+                copy(swizzled(to + at, operand.swizzle), data + at, 16);
             }
         } else if (operand.aligned) {
             for_each_chunk(to, [&](unsigned line, unsigned byte, unsigned place) {
@@ -76,6 +76,12 @@ public:
     }
 
 private:
+    __device__ __forceinline__ void copy(unsigned to, const unsigned char* from,
+                                         unsigned valid) const {
+        operand.spares_cache ? tw::cp_async_once(to, from, valid)
+                             : tw::cp_async<16>(to, from, valid);
+    }
+
     __device__ __forceinline__ unsigned arrived() const {
         return tw::shared_base() + operand.buffers.data[1];
     }
@@ -108,7 +114,7 @@ private:
         const unsigned first = (shift() + (may_start_early ? 0 : 15)) / 16 * 16;
 #pragma unroll 1
         for (unsigned at = 16 * threadIdx.x; at < end; at += 16 * blockDim.x) {
-            if (at >= first) tw::cp_async_once(arrived() + at, from + at, min(end - at, 16u));
+            if (at >= first) copy(arrived() + at, from + at, min(end - at, 16u));
         }
         if (const unsigned at = shift() + 2 * threadIdx.x; at < min(first, end)) {
             Fetch<2> fetch;

@@ -10,7 +10,7 @@ use super::{
     Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
     slowest, worst_bank,
 };
-use crate::codegen::{In, Kernel, TypeAlias};
+use crate::codegen::{In, Kernel, Target, TypeAlias};
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
 use crate::layout::Properties;
 use crate::layout::index::Divisor;
@@ -102,23 +102,34 @@ params! {
 pub struct FewChannelsKernel {
     math: Math,
     ending: Ending,
+    /// Whether three blocks share a multiprocessor's registers, and not two.
+    tight: bool,
 }
 
 impl FewChannelsKernel {
     /// Those that are built for a recipe.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
         let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
-        kernels.map(|(math, ending)| Self { math, ending }).collect()
+        kernels.flat_map(|(math, ending)| Self::of(math, ending)).collect()
     }
 
-    /// Nothing bounds the registers of a user's hook.
+    /// Only Hopper's code fits three blocks without spills, and nothing bounds a user's hook.
+    fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
+        let can_be_tight = ending.fusion != Fusion::Custom && ending.output.bytes() == 2;
+        [false, true]
+            .into_iter()
+            .filter(move |&tight| can_be_tight || !tight)
+            .map(move |tight| Self { math, ending, tight })
+    }
+
     fn resident_blocks(&self) -> u32 {
-        if self.ending.fusion == Fusion::Custom { 2 } else { 3 }
+        2 + u32::from(self.tight)
     }
 
     pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<FewChannelsParams> {
         let kernel = Kernel::new("gemm/portable/few_channels.cu", "few_channels")
             .threads(THREADS)
+            .target(if self.tight { Target::Hopper } else { Target::Portable })
             .resident_blocks(self.resident_blocks())
             .shared_bytes(LEAST_SHARED_BYTES)
             .declare("Input", &TypeAlias(self.math.input()));
@@ -139,7 +150,7 @@ pub struct FewChannels {
 }
 
 impl FewChannels {
-    /// The launches with the best tiles. There are none unless the problem is a convolution of
+    /// Each kernel's launch with its best tile. There are none unless the problem is a convolution of
     /// 16-bit inputs, and 32 filters and two patches fit in shared memory.
     pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
         let problem = &simplified(problem);
@@ -150,19 +161,21 @@ impl FewChannels {
         let widths =
             (3..=9).map(|log| 1 << log).filter(|&x| x == 8 || x / 2 < windows.x.outputs.len as u32);
         let tiles = widths.flat_map(|x| [64, 128, 256, 512].map(|pixels| [pixels.max(x) / x, x]));
-        let plans = distinct(tiles)
-            .into_iter()
-            .filter_map(|tile| Self::plan(card, problem, &windows, tile));
-        let mut plans: Vec<_> = plans.collect();
-        plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        plans.truncate(2);
-        plans
+        let tiles = distinct(tiles);
+        let kernels = FewChannelsKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor));
+        let best_of = |kernel| {
+            let plans =
+                tiles.iter().filter_map(|&tile| Self::plan(card, problem, &windows, kernel, tile));
+            plans.min_by(|one, other| one.seconds.total_cmp(&other.seconds))
+        };
+        kernels.filter_map(best_of).collect()
     }
 
     fn plan(
         card: &Properties,
         problem: &Problem,
         windows: &Windows,
+        kernel: FewChannelsKernel,
         tile: [u32; 2],
     ) -> Option<Self> {
         let Windows { images, y, x, channels, filters } = *windows;
@@ -192,8 +205,8 @@ impl FewChannels {
         let gathers = sets * set_bytes;
         let vectors = gathers + 4 * slots;
         let first_patch = (vectors + 8 * sets * SET_FILTERS).next_multiple_of(128);
-        let second_patch = first_patch + patch_bytes.next_multiple_of(128);
-        // A masked slot may lie just past the patch.
+        // A masked slot may lie just past a patch.
+        let second_patch = first_patch + (patch_bytes + 16).next_multiple_of(128);
         let shared_bytes = second_patch + patch_bytes + 16;
         (shared_bytes <= LEAST_SHARED_BYTES && ranges <= u16::MAX.into()).then_some(())?;
 
@@ -260,10 +273,6 @@ impl FewChannels {
             to,
         };
 
-        let kernel = FewChannelsKernel {
-            math: Math::of(&problem.flavor),
-            ending: Ending::of(&problem.flavor),
-        };
         let resident = blocks_by_shared_memory(card, shared_bytes).min(kernel.resident_blocks());
         let sharing = (resident * card.multiprocessors / ranges).clamp(1, params.tiles);
         let blocks =

@@ -203,13 +203,16 @@ impl<'a> Products<'a> {
     }
 
     /// The left one and the right one.
-    fn operands(&self, threads: u32) -> Option<[SmallOperand; 2]> {
+    fn operands(&self, card: &Properties, threads: u32) -> Option<[SmallOperand; 2]> {
         let Self { problem, matrix, outer, inner, depth, .. } = *self;
         let mut inputs: [(Stride, u8); 2] =
             [(|mode| mode.a, problem.alignment.a), (|mode| mode.b, problem.alignment.b)];
         inputs.rotate_left(self.transposed.into());
         let left = SmallOperand::new(problem, [matrix, outer, depth], inputs[0], threads)?;
-        Some([left, SmallOperand::new(problem, [matrix, inner, depth], inputs[1], threads)?])
+        let right = SmallOperand::new(problem, [matrix, inner, depth], inputs[1], threads)?;
+        let output_bytes = problem.sizes()[0] as u64 * u64::from(self.staged);
+        let spares_cache = output_bytes < u64::from(card.l2_bytes) * 3 / 5;
+        Some([left, right].map(|operand| SmallOperand { spares_cache, ..operand }))
     }
 
     /// The matrices of a share: as many as there is room for, in equal parts for the warps.
@@ -260,7 +263,7 @@ impl<'a> Products<'a> {
         let Self { problem, transposed, matrix, outer, inner, depth, .. } = *self;
         let [mode_len, m, n] = [matrix, outer, inner].map(|mode| mode.len as u32);
         let (threads, stack) = (kind.threads, kernel.stack());
-        let mut operands = self.operands(threads)?;
+        let mut operands = self.operands(card, threads)?;
         let matrices = self.share(card, &operands, kind, stack);
         let zeros = self.place(&mut operands, kind.has_turns, matrices, stack);
         let shared_bytes = zeros + CHUNK;
@@ -410,15 +413,20 @@ fn seconds(
     instructions: u32,
 ) -> f64 {
     let each = params.shares.div_ceil(card.multiprocessors);
-    let issuing = f64::from(each) * f64::from(instructions * blocks.threads / 32) / 2.0;
+    let issuing = f64::from(each) * f64::from(instructions * blocks.threads / 32) / 2.6;
     let waves = params.shares.div_ceil(params.early_blocks);
-    let waiting = f64::from(waves) * (1500.0 + 4.0 * f64::from(instructions));
+    let later_turns = f64::from(params.shares.div_ceil(blocks.grid[0]) - 1);
+    // A block with several turns hides its waits for memory, and its last multiplication is shorter.
+    let (latency, last) = if later_turns > 0.0 { (0.0, 0.1) } else { (330.0, 1.4) };
+    let waiting = f64::from(waves) * (latency + 4.8 * f64::from(instructions));
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
-    let touches = 1.0 + f64::from(problem.reads.addend);
+    let touches =
+        if params.left.spares_cache { 0.7 } else { 1.0 } + f64::from(problem.reads.addend);
     let bytes =
         batch * (2.0 * (m + n) * k + touches * m * n * problem.flavor.output.bytes() as f64);
-    let limits =
-        [cycle_seconds(card, issuing), cycle_seconds(card, waiting), memory_seconds(card, bytes)];
-    LAUNCH_SECONDS + slowest(limits)
+    // Blocks with fixed shares drift apart, so the last ones leave the memory idle.
+    let moving = memory_seconds(card, bytes) * (1.0 + 0.004 * later_turns.min(16.0));
+    let limits = [cycle_seconds(card, issuing), cycle_seconds(card, waiting), moving];
+    0.75 * LAUNCH_SECONDS + slowest(limits) + cycle_seconds(card, last * f64::from(instructions))
 }

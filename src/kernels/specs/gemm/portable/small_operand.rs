@@ -39,6 +39,8 @@ params! {
         aligned: bool,
         /// Whether each line follows the one before, from one matrix to the next too.
         gapless: bool,
+        /// Whether it gives way in the L2 cache, so that the output stays there.
+        spares_cache: bool,
     }
 }
 
@@ -87,6 +89,7 @@ impl SmallOperand {
             mn_major,
             aligned,
             gapless,
+            spares_cache: false,
         })
     }
 
