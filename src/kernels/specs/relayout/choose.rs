@@ -1,5 +1,7 @@
 //! Chooses among a few tiles, by a model of their time.
 
+use std::ops::RangeInclusive;
+
 use super::kernels::{RESIDENT_BLOCKS, SHARED_BYTES, THREADS};
 use super::shape::Axes;
 use super::tile::Tile;
@@ -35,7 +37,9 @@ pub(super) fn fastest<'a>(
     let mut best: Option<(f32, Tile)> = None;
     for &(volume, run) in targets {
         let volume = share.min(volume.into()) as u32 / walk.src.bytes;
-        let Some(tile) = fit(axes, volume, run / walk.dst.bytes) else { continue };
+        // A tile that must shrink by much loses to any that is already found.
+        let least = if best.is_some() { volume / 2 } else { LEAST_UNITS };
+        let Some(tile) = fit(axes, least..=volume, run / walk.dst.bytes) else { continue };
         let time = time(&tile, card);
         if best.as_ref().is_none_or(|(least, _)| time < *least) {
             best = Some((time, tile));
@@ -44,9 +48,10 @@ pub(super) fn fastest<'a>(
     best
 }
 
-/// A tile that shared memory holds, of `volume` units if it can.
-fn fit<'a>(axes: &'a Axes, mut volume: u32, run: u32) -> Option<Tile<'a>> {
-    while volume >= LEAST_UNITS {
+/// A tile that shared memory holds, of as many of `volumes` units as it can.
+fn fit<'a>(axes: &'a Axes, volumes: RangeInclusive<u32>, run: u32) -> Option<Tile<'a>> {
+    let mut volume = *volumes.end();
+    while volumes.contains(&volume) {
         let tile = Tile::new(axes, axes.tile(volume, run));
         let needed = tile.shared_bytes();
         if needed <= SHARED_BYTES {
