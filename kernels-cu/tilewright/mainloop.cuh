@@ -40,7 +40,7 @@ __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned step
 // of that accumulator.
 template <int kBlocks, int kValues, class Ring, class Issue, class Scales>
 __device__ __forceinline__ void sum_scaled_stages(float (&sums)[kBlocks][kValues], Ring& ring,
-                                                  unsigned steps, Issue issue, Scales& scales) {
+                                                  unsigned steps, Issue issue, Scales scales) {
 #pragma unroll
     for (int i = 0; i < kBlocks * kValues; ++i) sums[i / kValues][i % kValues] = 0;
     float part[kValues];

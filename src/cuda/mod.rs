@@ -18,7 +18,7 @@ mod timing;
 mod traced;
 mod workspace;
 
-pub use buffer::{Buffer, BufferMut};
+pub use buffer::{Borrowed, Buffer, BufferMut};
 pub use compiled::{Compiled, Image};
 pub use error::{Error, Result};
 pub use family::Family;

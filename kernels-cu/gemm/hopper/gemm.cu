@@ -64,12 +64,10 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
                 product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows,
                                  Smem::Right::at(stage), false);
             };
-            BlockScales block_scales{me.warp_row};
-            UnitScales unit_scales;
             if constexpr (kBlockScaled) {
-                tw::sum_scaled_stages(sums, ring, p.steps, issue, block_scales);
+                tw::sum_scaled_stages(sums, ring, p.steps, issue, BlockScales{me.warp_row});
             } else {
-                tw::sum_scaled_stages(sums, ring, p.steps, issue, unit_scales);
+                tw::sum_scaled_stages(sums, ring, p.steps, issue, UnitScales{});
             }
         });
     } else {

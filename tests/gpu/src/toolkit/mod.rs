@@ -8,9 +8,10 @@ use std::ptr;
 use std::sync::Arc;
 
 use spec::Scale;
-use tilewright::cuda::{Compiled, Error, Family, Gpu, Result};
+use tilewright::cuda::{Borrowed, Compiled, Error, Family, Gpu, Result};
 use tilewright::cudarc::driver::sys::{self, CUstreamCaptureMode};
-use tilewright::cudarc::driver::{CudaContext, CudaSlice, CudaStream};
+use tilewright::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
+use tilewright::layout::Strided;
 use tilewright::{include_family, include_kernel};
 
 static SCALE: Compiled<Scale> = include_kernel!("scale");
@@ -127,4 +128,18 @@ fn a_graph_is_recorded_only_with_the_callers_promise() {
 
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
     assert!(matches!(double((&gpu, &stream), &SCALE, &src, &mut dst), Err(Error::Capturing)));
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn borrowed_memory_is_written_and_stays_its_owners() {
+    let (gpu, stream) = crate::open();
+    let (_, owned) = ones_and_zeros(&stream, 8);
+    // SAFETY: `owned` outlives the work, and is only used on this stream.
+    let mut borrowed = unsafe { Borrowed::<f32>::new(&stream, owned.device_ptr(&stream).0, 8) };
+    let (ones, row) = (ones_and_zeros(&stream, 8).0, Strided::row_major(&[8]).unwrap());
+    gpu.copy(&stream, (&ones, row), (&mut borrowed.view_mut(), row)).unwrap();
+    drop(borrowed);
+    let _would_take_its_place = stream.alloc_zeros::<f32>(8).unwrap();
+    assert_eq!(stream.clone_dtoh(&owned).unwrap(), [1.0; 8]);
 }
