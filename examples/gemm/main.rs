@@ -56,8 +56,8 @@ fn check(
     reference_gemm(1_f32, &a, &b.transpose()?, 0.0, &mut expected)?;
     View::row_major(&d, &lengths)?.check_close(&expected.as_view(), 0.01, 1.0 / 256.0)?;
     println!("{size} x {size} x {size}: every element agrees with the f32 reference");
-    let gigaflops = 2.0 * (size as f64).powi(3) / time.as_secs_f64() / 1e9;
-    println!("{time:.1?}, {gigaflops:.0} GFLOP/s");
+    let teraflops = 2.0 * (size as f64).powi(3) / time.as_secs_f64() / 1e12;
+    println!("{time:.1?}, {teraflops:.3} TFLOP/s");
     Ok(())
 }
 

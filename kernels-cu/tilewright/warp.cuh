@@ -23,12 +23,12 @@ __device__ __forceinline__ bool elect_one() {
 
 // Barrier `id`, from 1 to 15, among `threads` threads in whole warps. `__syncthreads` is id 0.
 __device__ __forceinline__ void named_barrier_sync(unsigned id, unsigned threads) {
-    asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+    asm volatile("barrier.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
 // Counts toward the barrier without waiting for it.
 __device__ __forceinline__ void named_barrier_arrive(unsigned id, unsigned threads) {
-    asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
+    asm volatile("barrier.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
 // `setmaxnreg`, for sm_90a, by the numbers of a Rust `RegisterSplit`. Every thread of a producer

@@ -28,7 +28,7 @@ pub fn time_each<C, E: From<Error>>(
             let start = mark()?;
             (0..CALLS).try_for_each(|_| run(candidate))?;
             let milliseconds = start.elapsed_ms(&mark()?).map_err(Error::from)?;
-samples.push(Duration::from_secs_f32(milliseconds / 1e3) / CALLS);
+            samples.push(Duration::from_secs_f32(milliseconds / 1e3) / CALLS);
         }
     }
     Ok(samples.iter_mut().map(|samples| *samples.select_nth_unstable(ROUNDS / 2).1).collect())

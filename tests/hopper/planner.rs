@@ -89,6 +89,13 @@ fn tma_never_stores_a_row_that_ends_inside_16_bytes() {
 }
 
 #[test]
+fn groups_are_not_cut_along_a_contiguous_mode() {
+    let a = Strided::column_major(&[256, 64]).unwrap();
+    let product = Product::grouped(a, packed(&[6, 64, 256]), packed(&[256, 256]));
+    assert!(best(&lower(&product)).unwrap_err().message().contains("as groups need"));
+}
+
+#[test]
 fn repacked_operands_merge_their_depth() {
     let (a, b) = (packed(&[64, 32, 64, 32]), packed(&[64, 32, 64, 32]));
     let problem = lower(&Product::einsum("aebf,dfce->abcd", a, b, packed(&[64; 4])));

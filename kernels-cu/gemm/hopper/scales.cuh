@@ -40,21 +40,25 @@ __device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Sm
         const unsigned first_row = follow(p.target.placement.axes.data[1], tile) + lane;
         const unsigned column_block =
             min(tile.right * kTileColumns / kScaleBlock, scales.last_column_block);
-        int right = column_block * scales.right_strides.data[0], left = 0;
+        const float* right =
+            scales.right + static_cast<int>(column_block) * scales.right_strides.data[0];
+        const float* left = scales.left;
+        int rows[kTileRows / tw::kWarpThreads];
+#pragma unroll
+        for (unsigned i = 0; i < kTileRows / tw::kWarpThreads; ++i) {
+            rows[i] = min(first_row + i * tw::kWarpThreads, scales.last_row) *
+                      scales.left_strides.data[0];
+        }
 #pragma unroll 1
         for (unsigned step = 0; step < p.steps; ++step, ring.advance()) {
             ring.wait_empty();
             const unsigned stage = Smem::Scales::at(ring.stage);
-#pragma unroll 2
-            for (unsigned row = 0; row < kTileRows; row += tw::kWarpThreads) {
-                const int offset =
-                    left + min(first_row + row, scales.last_row) * scales.left_strides.data[0];
-                tw::cp_async<sizeof(float)>(stage + (row + lane) * sizeof(float),
-                                            scales.left + offset);
+#pragma unroll
+            for (unsigned i = 0; i < kTileRows / tw::kWarpThreads; ++i) {
+                tw::cp_async<sizeof(float)>(stage + (i * tw::kWarpThreads + lane) * sizeof(float),
+                                            left + rows[i]);
             }
-            if (lane == 0)
-                tw::cp_async<sizeof(float)>(stage + kTileRows * sizeof(float),
-                                            scales.right + right);
+            if (lane == 0) tw::cp_async<sizeof(float)>(stage + kTileRows * sizeof(float), right);
             tw::mbarrier_expect_cp_async(Smem::Ring::Full::at(ring.stage));
             __syncwarp();
             if (lane == 0) ring.expect(0);

@@ -16,9 +16,9 @@ use crate::layout::atom::Major;
 /// From the previous kernel's end until the first stage has landed; and what a cluster adds.
 const LAUNCH_SECONDS: f64 = 2.0e-6;
 const PAIR_SECONDS: f64 = 0.08e-6;
-/// The share of its peak clock that a card gives up with every tensor core busy, and for each byte
-/// a clock that its multiprocessors take in.
-const MATH_DROOP: f64 = 0.056;
+/// The share of its peak clock that a card gives up when wgmma reads shared memory at every clock,
+/// and for each byte a clock that its multiprocessors take in.
+const READING_DROOP: f64 = 0.09;
 const BYTE_DROOP: f64 = 0.0036;
 /// The share of memory's peak bandwidth that a stream of tiles gets.
 const MEMORY_EFFICIENCY: f64 = 0.874;
@@ -28,9 +28,13 @@ const WRITE_WEIGHT: f64 = 0.74;
 const REREAD_WEIGHT: f64 = 0.32;
 /// Rows of one span cost this much more in memory than longer ones.
 const SHORT_ROW_PENALTY: f64 = 0.035;
+/// And rows of less than a cache line this much.
+const PART_LINE_PENALTY: f64 = 0.1;
 /// Bytes a clock that one multiprocessor can draw from device memory.
 const MEMORY_LINK_BYTES: f64 = 54.0;
 
+/// Bytes a clock that reach one multiprocessor from the L2 cache.
+const LINK_BYTES: f64 = 62.0;
 /// Clocks for the copy engine to fetch one row of a box.
 const ROW_CLOCKS: f64 = 1.12;
 /// What a row costs beyond that when it straddles two cache lines, when it ends early, and when it
@@ -87,11 +91,20 @@ impl Choice {
         let operands = [a, if self.config.gated { 2.0 * b } else { b }];
         let fetches = [LEFT, RIGHT].map(|side| self.fetch(side));
         let from_memory = (operands[0] + operands[1]) / (blocks * steps);
-        let (math, step) = self.step_clocks(&fetches, from_memory, blocks / waves / all);
+        let (reading, step) = self.step_clocks(&fetches, from_memory, blocks / waves / all);
         let (main_loop, (hook, store)) = (steps * step, self.epilogue_clocks(problem));
         let each = match tiling.store {
             _ if tiling.ping_pong => {
-                slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store])
+                {
+                    // A tile's stores pass through the same link as the next one's loads.
+                    let link = steps * (fetches[LEFT].bytes + fetches[RIGHT].bytes) / LINK_BYTES
+                        + store / 3.0;
+                    slowest([
+                        (main_loop + TURN_CLOCKS).max(link),
+                        (main_loop + hook + store) / 2.0,
+                        store,
+                    ])
+                }
             }
             Store::Staged { held: 1.., .. } if !problem.reads.addend => {
                 slowest([main_loop + hook + HELD_CLOCKS, store])
@@ -99,7 +112,8 @@ impl Choice {
             _ => main_loop + hook + TILE_CLOCKS + EXPOSED_STORE * store,
         };
         let clocks = (waves - 1.0) * each + main_loop + hook + store;
-        let draw = MATH_DROOP * math + BYTE_DROOP * (fetches[LEFT].bytes + fetches[RIGHT].bytes);
+        let draw =
+            READING_DROOP * reading + BYTE_DROOP * (fetches[LEFT].bytes + fetches[RIGHT].bytes);
         let droop = (blocks * steps * draw / (all * clocks)).min(0.5);
         let compute = clocks / (f64::from(card.megahertz) * 1e6 * (1.0 - droop));
         let memory = self.memory_bytes(problem, operands)
@@ -117,7 +131,7 @@ impl Choice {
         self.sides.modes[side].iter().map(|mode| mode.len as f64).product()
     }
 
-    /// The tensor cores' clocks in a step, and the whole step's, when this share of the
+    /// The clocks of a step's reads of shared memory, and of the whole step, when this share of the
     /// multiprocessors is at work.
     fn step_clocks(&self, [left, right]: &[Fetch; 2], from_memory: f64, busy: f64) -> (f64, f64) {
         let tiling = &self.config.tiling;
@@ -126,10 +140,10 @@ impl Choice {
         // An instruction takes 32 bytes of K in N / 2 clocks, and reads 64 + N such rows.
         let instructions = blocks * self.depth_bytes() / 32.0;
         let math = instructions * n / 2.0;
-        let reading = instructions * (64.0 + n) / 4.0 * SHARED_READ_FACTOR;
+        let reading = instructions * (64.0 + n) / 4.0;
         let promotion = (math + blocks * (PROMOTION_CLOCKS + n)) / f64::from(sharers(tiling));
         let step = slowest([
-            math.max(reading),
+            math.max(reading * SHARED_READ_FACTOR),
             if self.config.promotes() { promotion } else { 0.0 },
             (left.rows + right.rows) * ROW_CLOCKS,
             (left.l2_bytes + right.l2_bytes) * busy / L2_BYTES,
@@ -137,7 +151,7 @@ impl Choice {
             from_memory / MEMORY_LINK_BYTES,
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
-        (math, step)
+        (reading, step)
     }
 
     fn fetch(&self, side: usize) -> Fetch {
@@ -203,10 +217,15 @@ impl Choice {
     /// `operands` are the bytes of A and of B.
     fn memory_bytes(&self, problem: &Problem, operands: [f64; 2]) -> f64 {
         let (operands, units) = (order(self.sides.swapped, operands), self.unit_counts());
-        let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
+        let short_rows = |side: usize| {
+            let span_bytes = 2 * span_elements(self.config.tiling.tile.data[side]) as u32;
+            let part_lines = self.sides.majors[side] == Major::Mn && span_bytes < SPAN_BYTES;
+            f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY
+                + f64::from(part_lines) * PART_LINE_PENALTY
+        };
         let read = |side: usize| {
             operands[side]
-                * (1.0 + short_rows + REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64))
+                * (1.0 + short_rows(side) + REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64))
         };
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
         // The parts of a split are read back before most of them leave the cache.

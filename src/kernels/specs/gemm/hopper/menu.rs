@@ -46,17 +46,9 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             let common = [tile(256, 128), tile(64, 64).lean()];
             let more = [tile(128, 128), tile(128, 192), tile(128, 64), tile(64, 32).lean().deep(2)];
             match flavor.output {
-                ScalarKind::Bf16 if is_plain => [
-                    &common[..],
-                    &more,
-                    &scaled(&[
-                        common[0].lean(),
-                        common[1],
-                        more[0],
-                        Tiling { consumers: 3, ..tile(192, 128) },
-                    ]),
-                ]
-                .concat(),
+                ScalarKind::Bf16 if is_plain => {
+                    [&common[..], &more, &scaled(&[common[0].lean(), common[1], more[0]])].concat()
+                }
                 _ if is_plain => [&common[..], &scaled(&[common[0].lean()])].concat(),
                 _ => common.into(),
             }
@@ -103,12 +95,9 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(64, 128).deep(2),
             tile(64, 64).deep(2),
         ],
-        _ if is_plain => vec![
-            tile(128, 256),
-            tile(128, 128).in_turns(),
-            tile(64, 128).deep(2),
-            tile(64, 32).deep(2),
-        ],
+        _ if is_plain => {
+            vec![tile(128, 256), tile(128, 128), tile(64, 128).deep(2), tile(64, 32).deep(2)]
+        }
         _ if flavor.fusion == Fusion::SwiGlu => {
             vec![tile(128, 256), tile(128, 192).in_turns(), tile(64, 128).deep(2)]
         }

@@ -115,6 +115,9 @@ impl Sides {
         }
         sides.split_phases(problem);
         sides.orient_operands(order(swapped, [problem.alignment.a, problem.alignment.b]))?;
+        // A group starts at any row, and a box's innermost coordinate only on 16 bytes.
+        let can_start = problem.groups.is_none() || sides.majors[LEFT] == Major::K;
+        ensure!(can_start, Hardware, "A is not contiguous along K, as groups need");
         sides.orient_output(problem, output)?;
         Ok(sides)
     }
