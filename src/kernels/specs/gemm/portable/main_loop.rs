@@ -1,6 +1,6 @@
 //! The kernel that takes any problem: a pipeline of `cp.async` copies into `mma.sync` or plain f32.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use super::finish::Finish;
 use super::modes::{
@@ -14,7 +14,7 @@ use crate::codegen::{In, Kernel, Out, TypeAlias};
 use crate::element::ScalarKind;
 use crate::error::Error;
 use crate::kernels::specs::gemm::{
-    Addresses, BlockScales, Flavor, Fusion, HookOperands, Mode, Problem, Reads, Recipe,
+    Addresses, BlockScales, Flavor, Fusion, HookOperands, Mode, Problem, Recipe,
 };
 use crate::layout::atom::Major;
 use crate::layout::{Properties, TileOrder};
@@ -266,20 +266,14 @@ impl fmt::Display for Tiled {
 
 /// The same product, written as bare sums where [`Finish`] reads them.
 fn into_partials(problem: &Problem, transposed: bool) -> Problem {
-    let mut bare =
-        Problem { flavor: problem.flavor.partial(), reads: Reads::default(), ..problem.clone() };
-    bare.alignment.d = 16;
-    let Problem { batch, rows, columns, .. } = &mut bare;
-    let [outer, inner] = if transposed { [columns, rows] } else { [rows, columns] };
-    let mut stride = 1_usize;
-    for list in [inner, outer, batch] {
-        for mode in list.iter_mut().rev() {
-            (mode.c, mode.d) = (0, stride as isize);
-            stride *= mode.len;
+    let turned = |mut problem: Problem| {
+        if transposed {
+            mem::swap(&mut problem.rows, &mut problem.columns);
         }
-        stride = stride.next_multiple_of(RUN);
-    }
-    bare
+        problem
+    };
+    let along_lines = turned(problem.clone());
+    turned(along_lines.partial(size(&along_lines.columns).next_multiple_of(RUN)))
 }
 
 /// The direction in which A (`side` 0) or B has the widest copies, and their width.
