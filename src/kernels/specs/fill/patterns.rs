@@ -139,8 +139,8 @@ fn linear<'a>(
     let (step, row_origin) = (element.with_bits(v.load(walk.row)), origin.load(walk.row));
     let add_terms =
         move |cx: &mut Context, dimensions: Range<Value<u32>>, sums: &[Value<Untyped>]| {
-            cx.for_range(dimensions, |_, d| {
-                let term = term(element, tables, d, walk.coordinate(d));
+            cx.for_range(dimensions, |cx, d| {
+                let term = term(element, tables, d, walk.coordinate(cx, d));
                 sums.iter().for_each(|&sum| sum.assign(sum + term));
             });
         };

@@ -13,8 +13,8 @@ pub struct Walk<'a> {
     thread: Value<u32>,
     /// A variable for each view: where this turn's row starts.
     starts: Vec<Value<u64>>,
-    /// A variable: how far the turns so far have moved.
-    moved: Value<u32>,
+    /// Variables: this turn's coordinate in the dimension that turns move along, and in the last.
+    kept: [Value<u32>; 2],
     /// The number of dimensions.
     pub rank: Value<u32>,
     /// The dimension that lanes lie along.
@@ -50,8 +50,8 @@ impl<'a> Walk<'a> {
         let ([_, rank, row, ..], [turned, ..]) = (shape.2, shape.3);
         let (thread, first_varying) = (cx.block()[0] * THREADS + cx.thread(), row.min(turned));
         let starts = Vec::from_iter(operands.iter().map(|&(offset, _)| offset));
-        let (starts, moved) = (starts, Value::constant(0)).init(cx);
-        let walk = Self { shape, operands, thread, starts, moved, rank, row, first_varying };
+        let (starts, kept) = (starts, [Value::constant(0); 2]).init(cx);
+        let walk = Self { shape, operands, thread, starts, kept, rank, row, first_varying };
         cx.repeat(first_varying, |_, d| {
             let coordinate = walk.first_coordinate(d);
             walk.advance(d, coordinate);
@@ -59,7 +59,10 @@ impl<'a> Walk<'a> {
         });
         cx.for_range(first_varying + 1..rank, |_, next| {
             let d = next - next.le(row).cast::<u32>();
-            walk.advance(d, walk.first_coordinate(d));
+            let coordinate = walk.first_coordinate(d);
+            walk.advance(d, coordinate);
+            kept[0].assign(d.eq(turned).select(coordinate, kept[0]));
+            kept[1].assign(coordinate);
         });
         walk
     }
@@ -77,9 +80,13 @@ impl<'a> Walk<'a> {
     }
 
     /// The present turn's coordinate in a dimension other than the row.
-    pub fn coordinate(&self, d: Value<u32>) -> Value<u32> {
-        let [turned, ..] = self.shape.3;
-        self.first_coordinate(d) + d.eq(turned).select(self.moved, 0)
+    pub fn coordinate(&self, cx: &mut Context, d: Value<u32>) -> Value<u32> {
+        let is_turned = d.eq(self.shape.3[0]);
+        let coordinate = is_turned.select(self.kept[0], self.kept[1]).init(cx);
+        cx.when(!is_turned & (d + 1).ne(self.rank), |_| {
+            coordinate.assign(self.first_coordinate(d))
+        });
+        coordinate
     }
 
     /// Stores `values` in the first view, where a turn has `lanes`.
@@ -87,8 +94,7 @@ impl<'a> Walk<'a> {
         let (_, _, [threads, _, row, length, lane_step, has_vectors], turning) = self.shape;
         let ([turned, turns, turn_step, last_takers], has_vectors) = (turning, has_vectors.ne(0));
         let slot = self.first_coordinate(row).init(cx);
-        let position = slot.init(cx);
-        cx.when(turned.ne(row), |_| position.assign(self.first_coordinate(turned)));
+        let position = turned.eq(row).select(slot, self.kept[0]);
         let turns =
             self.thread.lt(threads).select(turns - position.ge(last_takers).cast::<u32>(), 0);
         let slot_turn = turned.eq(row).select(turn_step, 0);
@@ -108,7 +114,7 @@ impl<'a> Walk<'a> {
                 });
             });
             slot.assign(slot + slot_turn);
-            self.moved.assign(self.moved + turn_step);
+            self.kept[0].assign(self.kept[0] + turn_step);
             self.advance(turned, turn_step - slot_turn);
         });
     }
