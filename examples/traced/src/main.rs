@@ -36,7 +36,7 @@ fn main() -> Result<()> {
         check_gemm(Some((&gpu, &stream)), [m, n, k])?;
     }
     println!("Both are right on the GPU.");
-    for lengths in [[4096, 4096], [8192, 8192], [10000, 3000], [4095, 4097]] {
+    for lengths in [[4096, 4096], [8192, 8192], [10000, 3000], [4095, 4097], [8191, 8193]] {
         time_transpose(&gpu, &stream, lengths)?;
     }
     Ok(())
@@ -44,6 +44,10 @@ fn main() -> Result<()> {
 
 fn grid([rows, columns]: [u32; 2], side: u32) -> [u32; 3] {
     [columns.div_ceil(side), rows.div_ceil(side), 1]
+}
+
+fn transpose_grid([rows, columns]: [u32; 2]) -> [u32; 3] {
+    grid([columns, rows + transpose::SECTOR - 1], transpose::SIDE)
 }
 
 fn random<T: Scalar>(seed: u64, len: u32) -> Result<Vec<T>> {
@@ -57,7 +61,7 @@ fn matrix<T>(values: &[T], rows: u32, columns: u32) -> Result<View<'_, T>> {
 }
 
 fn check_transpose(device: Device<'_>, lengths @ [rows, columns]: [u32; 2]) -> Result<()> {
-    let (src, grid) = (random::<f32>(1, rows * columns)?, grid(lengths, transpose::SIDE));
+    let (src, grid) = (random::<f32>(1, rows * columns)?, transpose_grid(lengths));
     let mut dst = vec![f32::NAN; src.len()];
     if let Some((gpu, stream)) = device {
         let (input, mut output) = (stream.clone_htod(&src)?, stream.clone_htod(&dst)?);
@@ -94,7 +98,7 @@ fn check_gemm(device: Device<'_>, lengths @ [m, n, k]: [u32; 3]) -> Result<()> {
 
 fn time_transpose(gpu: &Gpu, stream: &Arc<CudaStream>, lengths: [u32; 2]) -> Result<()> {
     let src = stream.clone_htod(&random::<f32>(3, lengths[1])?.repeat(lengths[0] as usize))?;
-    let (mut dst, grid) = (src.clone(), grid(lengths, transpose::SIDE));
+    let (mut dst, grid) = (src.clone(), transpose_grid(lengths));
     let times = time_each(stream, &[true, false], |&is_traced| match is_traced {
         true => TRANSPOSE.launch(gpu, stream, grid, (&src, &mut dst, lengths)),
         false => Ok(stream.memcpy_dtod(&src, &mut dst)?),
@@ -109,7 +113,7 @@ fn time_transpose(gpu: &Gpu, stream: &Arc<CudaStream>, lengths: [u32; 2]) -> Res
 
 #[test]
 fn the_transpose_is_right_in_the_interpreter() -> Result<()> {
-    [[1, 1], [64, 128], [130, 75]]
+    [[1, 1], [64, 128], [127, 9], [130, 75]]
         .into_iter()
         .try_for_each(|lengths| check_transpose(None, lengths))
 }
