@@ -12,15 +12,15 @@ import torch
 from peers import DTYPES, dims, race
 
 
-def uniform(tensor):
+def uniform(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.uniform_(0, 100) if tensor.is_floating_point() else tensor.random_(0, 101)
 
 
-def empty(lengths, dtype):
+def empty(lengths: str, dtype: str) -> tuple[torch.Tensor]:
     return (torch.empty(dims(lengths), dtype={**DTYPES, "i32": torch.int32}[dtype], device="cuda"),)
 
 
-def main(path):
+def main(path: str) -> None:
     fills = {"uniform": uniform, "gaussian": torch.Tensor.normal_}
     with open(path) as cases:
         for line in cases:
