@@ -5,6 +5,8 @@ use tilewright::cuda::time_each;
 use tilewright::kernels::Activation::{Gelu, Identity};
 use tilewright_candle::Tilewright;
 
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
 const BATCH: usize = 16;
 const TOKENS: usize = 1024;
 const WIDTH: usize = 1280;
@@ -79,10 +81,7 @@ fn compare<const N: usize>(
 
     let stream = reference.device().as_cuda_device()?.cuda_stream();
     let sides: [&dyn Fn([&Tensor; N]) -> Result<Tensor>; 2] = [&candle, &ours];
-    let times = time_each(&stream, &sides, |side| {
-        side(inputs).expect("it ran once already");
-        Ok(())
-    });
+    let times = time_each(&stream, &sides, |side| side(inputs).map(drop).map_err(AnyError::from));
     print!("{name:<24}{their_error:>11.4}{our_error:>11.4}");
     for time in times.map_err(Error::wrap)? {
         print!("{:>11.0}", time.as_secs_f64() * 1e6);
