@@ -80,7 +80,7 @@ fn compare<const N: usize>(
     }
 
     let stream = reference.device().as_cuda_device()?.cuda_stream();
-    let sides: [&dyn Fn([&Tensor; N]) -> Result<Tensor>; 2] = [&candle, &ours];
+    let sides: [&dyn Fn(_) -> _; 2] = [&candle, &ours];
     let times = time_each(&stream, &sides, |side| side(inputs).map(drop).map_err(AnyError::from));
     print!("{name:<24}{their_error:>11.4}{our_error:>11.4}");
     for time in times.map_err(Error::wrap)? {
