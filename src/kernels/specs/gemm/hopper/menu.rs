@@ -84,7 +84,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(128, 64).lean().deep(2).with(Form::Phased),
             tile(64, 128).deep(2).with(Form::Phased),
             tile(64, 32).scattered().deep(4).with(Form::Phased),
-            tile(128, 256).with(Form::Grouped),
+            tile(128, 256).holding(2).with(Form::Grouped),
             tile(128, 192).lean().in_turns().with(Form::Grouped),
             tile(64, 256).lean().in_turns().with(Form::Grouped),
         ],
