@@ -63,8 +63,10 @@ mod manual {
 
     pages! {
         readme = "README.md";
+        coming_from = "docs/coming-from-cute-and-ck.md";
         containers = "docs/containers.md";
         descriptors = "docs/descriptors.md";
+        frameworks = "docs/frameworks.md";
         kernels = "docs/kernels.md";
         layouts = "docs/layouts.md";
         products = "docs/products.md";
