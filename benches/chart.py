@@ -23,9 +23,9 @@ def main(results_path: str, peers_path: str) -> None:
     height = TOP + ROW * len(cases) + 8
     print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="monospace" font-size="11">')
     print(f'<rect width="{WIDTH}" height="{height}" fill="white"/>')
-    for speed in (1, 2, 4):
-        print(f'<path d="M{x_of(speed)} {TOP - 6}V{height}" stroke="#bbb"/>')
-        print(f'<text x="{x_of(speed)}" y="{TOP - 12}" text-anchor="middle">{speed}x</text>')
+    for mark in (1, 2, 4):
+        print(f'<path d="M{x_of(mark)} {TOP - 6}V{height}" stroke="#bbb"/>')
+        print(f'<text x="{x_of(mark)}" y="{TOP - 12}" text-anchor="middle">{mark}x</text>')
     for row, (case, peers) in enumerate(cases.items()):
         speed, y = ratios(results[case], peers)["peer"], TOP + ROW * row
         left, right = sorted((EVEN, x_of(speed)))
