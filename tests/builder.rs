@@ -103,6 +103,21 @@ fn an_edit_recompiles_only_what_it_reaches() {
 }
 
 #[test]
+fn checkouts_share_a_cache_without_mixing_their_edits() {
+    let (first, second, cache) = (Project::new(), Project::new(), TempDir::new().unwrap());
+    let shared = [("TILEWRIGHT_CACHE", cache.path().to_str().unwrap())];
+    assert_eq!(first.compiled(&shared), ["one", "two"]);
+    assert!(second.compiled(&shared).is_empty());
+    assert_says(&second.build(&shared), &[second.path("a header.cuh").to_str().unwrap()]);
+
+    second.write("a header.cuh", &FILL.replace("kValue", "-kValue"));
+    assert_eq!(second.compiled(&shared), ["two"]);
+    assert!(first.compiled(&shared).is_empty());
+    let image = |project: &Project| fs::read(project.path("out/tilewright/two.fatbin")).unwrap();
+    assert_ne!(image(&first), image(&second));
+}
+
+#[test]
 fn an_interrupted_build_leaves_nothing_that_the_next_believes() {
     let project = Project::new();
     project.nvcc("[ \"$1\" = --version ] || { nvcc \"$@\"; echo half > \"$OUT_DIR/tilewright/one.generated.partial\"; kill -9 $PPID; }; nvcc --version");

@@ -31,7 +31,7 @@ use crate::error::Error;
 /// |---|---|
 /// | `NVCC`, `CUDA_HOME`, `CUDA_PATH`, `PATH` | Where nvcc is looked for, in this order. |
 /// | `TILEWRIGHT_ARCHS` | Compute capabilities to build for. The default is `80,90`. |
-/// | `TILEWRIGHT_CACHE` | A folder for compiled kernels that outlasts `OUT_DIR`. |
+/// | `TILEWRIGHT_CACHE` | A folder for compiled kernels, which profiles and checkouts can share. |
 /// | `TILEWRIGHT_KEEP` | A folder, as for [`keep_assembly`](Self::keep_assembly). |
 /// | `TILEWRIGHT_STRICT` | `1` acts as [`deny_slow_code`](Self::deny_slow_code). |
 /// | `DOCS_RS` | If set, nothing is compiled and nvcc is not needed. |
@@ -131,7 +131,7 @@ impl Build {
             let root = cargo_dir("CARGO_MANIFEST_DIR")?;
             let listed = self.include_dirs.iter().map(|dir| root.join(dir));
             let include_dirs = [root.clone()].into_iter().chain(listed).chain([Self::header_dir()]);
-            let nvcc = Nvcc::find(include_dirs, &self.flags)?;
+            let nvcc = Nvcc::find(include_dirs.collect(), &self.flags)?;
             (self.compile_units(&units, &nvcc, &architectures, &out_dir)?, nvcc.release)
         };
         for (unit, image) in units.iter().zip(images) {
@@ -172,7 +172,7 @@ impl Build {
         out_dir: &Path,
     ) -> Result<Vec<Vec<u8>>, BuildError> {
         let cache_dir = setting("TILEWRIGHT_CACHE").map_or(out_dir.join("cache"), PathBuf::from);
-        let cache = Cache::open(cache_dir)?;
+        let cache = Cache::open(cache_dir, &nvcc.roots)?;
         let keep = self.keep.clone().or(setting("TILEWRIGHT_KEEP").map(PathBuf::from));
         let strict = setting("TILEWRIGHT_STRICT").is_some_and(|value| value == "1");
 
@@ -186,7 +186,7 @@ impl Build {
             // Not `NAME.cu`: a source of that name would then include itself.
             let path = out_dir.join(name).with_extension("generated.cu");
             write_if_changed(&path, &source)?;
-            let key = format!("{nvcc:?}{gencode:?}{source}");
+            let key = format!("{}{gencode:?}{source}", nvcc.identity);
             let output =
                 cache.get_or(name, &key, || nvcc.compile(&unit.title(), &path, &gencode))?;
             if let Some(dir) = &keep {

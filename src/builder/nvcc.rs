@@ -11,15 +11,16 @@ use super::setting;
 /// The first toolkit with tensor maps and `sm_90a`.
 const OLDEST_RELEASE: u32 = 12;
 
-/// A compiler and its arguments. `Debug` prints all that its output depends on, beside the source.
-#[derive(Debug)]
+/// A compiler and its arguments.
 pub struct Nvcc {
     path: PathBuf,
     /// As `13.0`.
     pub release: String,
     arguments: Vec<OsString>,
-    #[expect(dead_code, reason = "it reaches the cache's key through Debug")]
-    environment: (String, [Option<OsString>; 3]),
+    /// All that its output depends on, beside the source, the files included and the architectures.
+    pub identity: String,
+    /// The folders that included files come from. Where they lie has no effect on the output.
+    pub roots: Vec<PathBuf>,
 }
 
 /// What one compilation gave.
@@ -28,15 +29,12 @@ pub struct Output {
     pub image: Vec<u8>,
     /// Warnings, and ptxas's report.
     pub log: String,
-    /// Every file that the generated source included, system headers apart.
+    /// Every file that the generated source included, the host compiler's headers apart.
     pub inputs: Vec<PathBuf>,
 }
 
 impl Nvcc {
-    pub fn find(
-        include_dirs: impl Iterator<Item = PathBuf>,
-        flags: &[OsString],
-    ) -> Result<Self, BuildError> {
+    pub fn find(include_dirs: Vec<PathBuf>, flags: &[OsString]) -> Result<Self, BuildError> {
         let path = locate()?;
         let version = Command::new(&path).arg("--version").output().map_err(at_path(&path))?;
         let said = String::from_utf8_lossy(&[version.stdout, version.stderr].concat()).into_owned();
@@ -44,10 +42,16 @@ impl Nvcc {
             return Err(BuildError::UnusableNvcc { path, said });
         };
         let mut arguments = vec!["-std=c++17".into()];
-        arguments.extend(include_dirs.flat_map(|dir| ["-I".into(), dir.into_os_string()]));
+        arguments.extend(include_dirs.iter().flat_map(|dir| ["-I".into(), dir.into()]));
         arguments.extend_from_slice(flags);
         let variables = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"].map(setting);
-        Ok(Self { path, release: release.to_owned(), arguments, environment: (said, variables) })
+        let mut identity = format!("{said}{variables:?}{}", include_dirs.len());
+        // A flag such as `--generate-line-info` puts paths into the image.
+        if !flags.is_empty() || variables.iter().any(Option::is_some) {
+            identity += &format!("{arguments:?}");
+        }
+        let roots = include_dirs.into_iter().chain(path.parent().map(PathBuf::from)).collect();
+        Ok(Self { release: release.to_owned(), path, arguments, identity, roots })
     }
 
     pub fn compile(
