@@ -9,7 +9,8 @@
 namespace tw {
 
 // Starts to fill `kBytes` (4, 8 or 16) at a shared address: `valid` bytes from `source`, then
-// zeros. Both addresses are multiples of `kBytes`. Nothing past the valid bytes is read.
+// zeros. Both addresses are multiples of `kBytes`. Unless `valid` is 0, all `kBytes` must lie in
+// the source's buffer, or compute-sanitizer reports them.
 template <int kBytes>
 __device__ __forceinline__ void cp_async(unsigned address, const void* source,
                                          unsigned valid = kBytes) {
@@ -27,12 +28,11 @@ __device__ __forceinline__ void cp_async(unsigned address, const void* source,
 }
 
 // As `cp_async<16>`, for data that is read once: the L2 cache gives it up before anything else.
-__device__ __forceinline__ void cp_async_once(unsigned address, const void* source,
-                                              unsigned valid = 16) {
+__device__ __forceinline__ void cp_async_once(unsigned address, const void* source) {
     unsigned long long policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(address),
-                 "l"(source), "r"(valid), "l"(policy)
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(address),
+                 "l"(source), "l"(policy)
                  : "memory");
 }
 

@@ -9,32 +9,44 @@ __device__ __forceinline__ T& shared_at(unsigned address) {
     return *tw::shared_pointer<T>(address);
 }
 
+// In PTX, since nvcc 13.0 does not finish compiling the main loop with plain stores.
+template <int kBytes>
+__device__ __forceinline__ void store_narrow(unsigned address, unsigned bits) {
+    asm volatile("st.shared.b%2 [%0], %1;" ::"r"(address), "r"(bits), "n"(8 * kBytes) : "memory");
+}
+
+// Starts to copy 1 to `kBytes` valid bytes, and zeros after them. The operand ends at `end`, and
+// so may its buffer. The whole width of a `cp.async` counts as read, so the one piece that reaches
+// past there goes byte by byte.
+template <int kBytes>
+__device__ __forceinline__ void fetch_start_of_piece(unsigned to, const unsigned char* from,
+                                                     unsigned valid, const unsigned char* end) {
+    if (from <= end - kBytes) return tw::cp_async<kBytes>(to, from, valid);
+#pragma unroll 1
+    for (unsigned i = 0; i < kBytes; ++i) store_narrow<1>(to + i, i < valid ? __ldca(from + i) : 0);
+}
+
 // One piece of `kBytes` on its way. `cp.async` moves 4 bytes or more, and narrower pieces go
 // through a register, so start several before landing any.
 template <int kBytes>
 class Fetch {
 public:
-    // Bytes past the first `valid` are zero, and are not read.
-    __device__ __forceinline__ void start(unsigned to, const unsigned char* from, unsigned valid) {
+    // A piece that is not `wanted` is zero, and is not read.
+    __device__ __forceinline__ void start(unsigned to, const unsigned char* from, bool wanted) {
         if constexpr (kBytes >= 4) {
             // Even a source that is not read must be aligned.
             const auto aligned = reinterpret_cast<size_t>(from) & ~size_t{kBytes - 1};
-            tw::cp_async<kBytes>(to, reinterpret_cast<const void*>(aligned), valid);
+            tw::cp_async<kBytes>(to, reinterpret_cast<const void*>(aligned), wanted ? kBytes : 0);
         } else {
             address = to;
             bits = 0;
-            if (valid > 0 && kBytes == 1) bits = __ldca(from);
-            if (valid > 0 && kBytes == 2)
-                bits = __ldca(reinterpret_cast<const unsigned short*>(from));
+            if (wanted && kBytes == 1) bits = __ldca(from);
+            if (wanted && kBytes == 2) bits = __ldca(reinterpret_cast<const unsigned short*>(from));
         }
     }
 
-    // In PTX, since nvcc 13.0 does not finish compiling the main loop with plain stores here.
     __device__ __forceinline__ void land() const {
-        if constexpr (kBytes < 4) {
-            asm volatile("st.shared.b%2 [%0], %1;" ::"r"(address), "r"(bits), "n"(8 * kBytes)
-                         : "memory");
-        }
+        if constexpr (kBytes < 4) store_narrow<kBytes>(address, bits);
     }
 
 private:

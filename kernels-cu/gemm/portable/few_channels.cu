@@ -109,8 +109,15 @@ __device__ __forceinline__ void load_patch_in(const FewChannelsParams& p, Corner
                 const auto [x, channel] = p.channels.div_rem(element);
                 offset = x * p.x.a + channel * p.channel_a;
             }
-            fetches[i].start(patch + piece * kWidth, image + y * p.y.a + offset,
-                             inside ? min(2 * (row_len - element), unsigned{kWidth}) : 0);
+            const unsigned to = patch + piece * kWidth, valid = 2 * (row_len - element);
+            const unsigned char* const from = image + y * p.y.a + offset;
+            if constexpr (kWidth >= 4) {
+                if (inside && valid < kWidth) {
+                    fetch_start_of_piece<kWidth>(to, from, valid, p.a + p.a_end);
+                    continue;
+                }
+            }
+            fetches[i].start(to, from, inside);
         }
 #pragma unroll
         for (unsigned i = 0; i < kAtOnce; ++i) {

@@ -128,35 +128,65 @@ private:
         }
     }
 
+    // The elements from a piece's first to the end of the tile or the depth, or 0 in the padding.
+    __device__ __forceinline__ int elements_left(unsigned further, int depth_left,
+                                                 const Place& place) const {
+        if (is_padded()) {
+            const uint2 slides = shared_at<uint2>(Shared::Slides::at(mn + further));
+            const bool inside = slides.x + place.slides[0] < p.padding.lens.data[0] &&
+                                slides.y + place.slides[1] < p.padding.lens.data[1];
+            if (!inside) return 0;
+        }
+        return operand.mn_major && depth_left > 0 ? room - static_cast<int>(further) : depth_left;
+    }
+
+    // For a thread with a piece that the tile's or the depth's end cuts short.
+    template <int kWidth>
+    __device__ __forceinline__ void load_cut(unsigned to, long long offset, int depth_left,
+                                             const Place& place) const {
+#pragma unroll 1
+        for (unsigned further = 0; further < Tile::kExtent; further += kStep<kWidth>) {
+            const unsigned own_to = Tile::moved(to, stored_mn_major(), further, 0);
+            const int valid = min(elements_left(further, depth_left, place) * kInputBytes, kWidth);
+            const unsigned char* const from = source(further) + offset;
+            if (valid > 0) {
+                fetch_start_of_piece<kWidth>(own_to, from, valid, operand.data + operand.end);
+            } else {
+                Fetch<kWidth>().start(own_to, from, false);
+            }
+        }
+    }
+
     template <int kWidth>
     __device__ __forceinline__ void load_masked(unsigned to, long long offset, int depth_left,
                                                 const Place& place) const {
+        if constexpr (kWidth > kInputBytes) {
+            const int last = operand.mn_major ? room & (kStep<kWidth> - 1) : depth_left;
+            if (0 < last && last < kWidth / kInputBytes)
+                return load_cut<kWidth>(to, offset, depth_left, place);
+        }
         constexpr unsigned kPieces = Tile::kExtent / kStep<kWidth>, kMost = kWidth < 4 ? 8 : 4;
         constexpr unsigned kAtOnce = kPieces < kMost ? kPieces : kMost;
 #pragma unroll 1
         for (unsigned first = 0; first < Tile::kExtent; first += kAtOnce * kStep<kWidth>) {
             const unsigned first_to = Tile::moved(to, stored_mn_major(), first, 0);
             const unsigned char* sources[kAtOnce];
-            int valid[kAtOnce];
+            bool wanted[kAtOnce];
 #pragma unroll
             for (unsigned i = 0; i < kAtOnce; ++i) {
                 const unsigned further = first + i * kStep<kWidth>;
-                sources[i] = source(further) + offset;
-                const int mn_left = room - further;
-                const int left = operand.mn_major && depth_left > 0 ? mn_left : depth_left;
-                valid[i] = max(0, min(left * kInputBytes, kWidth));
-                if (is_padded()) {
-                    const uint2 slides = shared_at<uint2>(Shared::Slides::at(mn + further));
-                    const bool inside = slides.x + place.slides[0] < p.padding.lens.data[0] &&
-                                        slides.y + place.slides[1] < p.padding.lens.data[1];
-                    if (!inside) valid[i] = 0;
-                }
+                // No read moves across a `cp.async`, so those come first. Narrower pieces have no
+                // registers for that.
+                if (kWidth >= 4) sources[i] = source(further);
+                wanted[i] = elements_left(further, depth_left, place) > 0;
             }
             Fetch<kWidth> fetches[kAtOnce];
 #pragma unroll
             for (unsigned i = 0; i < kAtOnce; ++i) {
-                fetches[i].start(Tile::moved(first_to, stored_mn_major(), i * kStep<kWidth>, 0),
-                                 sources[i], valid[i]);
+                fetches[i].start(
+                    Tile::moved(first_to, stored_mn_major(), i * kStep<kWidth>, 0),
+                    (kWidth >= 4 ? sources[i] : source(first + i * kStep<kWidth>)) + offset,
+                    wanted[i]);
             }
 #pragma unroll
             for (unsigned i = 0; i < kAtOnce; ++i) fetches[i].land();

@@ -42,11 +42,11 @@ public:
 #pragma unroll 2
             for (unsigned at = 16 * threadIdx.x; at < count * operand.pitch;
                  at += 16 * blockDim.x) {
-                copy(swizzled(to + at, operand.swizzle), data + at, 16);
+                copy(swizzled(to + at, operand.swizzle), data + at);
             }
         } else if (operand.aligned) {
             for_each_chunk(to, [&](unsigned line, unsigned byte, unsigned place) {
-                tw::cp_async<16>(place, source(line) + byte, min(operand.line_bytes - byte, 16u));
+                copy_start(place, source(line) + byte, min(operand.line_bytes - byte, 16u));
             });
         } else if (operand.gapless) {
             copy_as_they_lie(follows && operand.lines.divisor * operand.line_bytes >= 16);
@@ -76,10 +76,13 @@ public:
     }
 
 private:
-    __device__ __forceinline__ void copy(unsigned to, const unsigned char* from,
-                                         unsigned valid) const {
-        operand.spares_cache ? tw::cp_async_once(to, from, valid)
-                             : tw::cp_async<16>(to, from, valid);
+    __device__ __forceinline__ void copy(unsigned to, const unsigned char* from) const {
+        operand.spares_cache ? tw::cp_async_once(to, from) : tw::cp_async<16>(to, from);
+    }
+
+    __device__ __forceinline__ void copy_start(unsigned to, const unsigned char* from,
+                                               unsigned valid) const {
+        fetch_start_of_piece<16>(to, from, valid, operand.data + operand.end);
     }
 
     __device__ __forceinline__ unsigned arrived() const {
@@ -112,13 +115,15 @@ private:
         const unsigned char* const from = data - shift();
         const unsigned end = shift() + count * operand.line_bytes;
         const unsigned first = (shift() + (may_start_early ? 0 : 15)) / 16 * 16;
+        unsigned at = 16 * threadIdx.x;
 #pragma unroll 1
-        for (unsigned at = 16 * threadIdx.x; at < end; at += 16 * blockDim.x) {
-            if (at >= first) copy(arrived() + at, from + at, min(end - at, 16u));
+        for (; at + 16 <= end; at += 16 * blockDim.x) {
+            if (at >= first) copy(arrived() + at, from + at);
         }
+        if (first <= at && at < end) copy_start(arrived() + at, from + at, end - at);
         if (const unsigned at = shift() + 2 * threadIdx.x; at < min(first, end)) {
             Fetch<2> fetch;
-            fetch.start(arrived() + at, from + at, 2);
+            fetch.start(arrived() + at, from + at, true);
             fetch.land();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::modes::{ModeList, Stride, simplified};
+use super::modes::{Input, ModeList, Stride, input_end, simplified};
 use super::output::{Destination, Ending, writes_runs};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::window::{Axis, Windows};
@@ -52,6 +52,8 @@ params! {
     pub struct FewChannelsParams {
         a: In<u8>,
         b: In<u8>,
+        /// From `a` to the end of its highest element.
+        a_end: i64,
         y: WindowAxis,
         x: WindowAxis,
         image_a: i64,
@@ -236,6 +238,7 @@ impl FewChannels {
         let params = FewChannelsParams {
             a: In::NULL,
             b: In::NULL,
+            a_end: input_end(problem, Input::A),
             y,
             x,
             image_a: 2 * images.a as i64,

@@ -4,8 +4,8 @@ use std::{fmt, mem};
 
 use super::finish::Finish;
 use super::modes::{
-    ModeList, ModeTable, RowGroups, Stride, TableBuilder, finest_stride, flat_stride, longest_run,
-    simplified, size,
+    Input, ModeList, ModeTable, RowGroups, TableBuilder, finest_stride, flat_stride, input_end,
+    longest_run, simplified, size,
 };
 use super::output::{Destination, Ending, RUN, is_transposed};
 use super::tile::{Math, Tile};
@@ -30,6 +30,8 @@ params! {
     /// A or B. Each copy moves `width` bytes, which are neighbours along MN or else along depth.
     pub struct LoopOperand {
         data: In<u8>,
+        /// The bytes from `data` to the end of its highest element.
+        end: i64,
         modes: ModeList,
         width: u32,
         /// In bytes, if `linear`: if it has no padding, and one stride serves each flat index.
@@ -184,8 +186,8 @@ impl Tiled {
         let order = TileOrder::new(tiles, BAND_ROWS).ok()?;
         let split_depth = depth.size.div_ceil(splits as u32).next_multiple_of(tile.depth() as u32);
         let params = LoopParams {
-            a: operand(problem, tile.math, 0, rows),
-            b: operand(problem, tile.math, 1, columns),
+            a: operand(problem, tile.math, Input::A, rows),
+            b: operand(problem, tile.math, Input::B, columns),
             depth,
             split_depth,
             split_bytes: 0,
@@ -276,12 +278,10 @@ fn into_partials(problem: &Problem, transposed: bool) -> Problem {
     turned(along_lines.partial(size(&along_lines.columns).next_multiple_of(RUN)))
 }
 
-/// The direction in which A (`side` 0) or B has the widest copies, and their width.
-fn operand(problem: &Problem, math: Math, side: usize, modes: ModeList) -> LoopOperand {
-    let (own, stride, alignment): (_, Stride, _) = match side {
-        0 => (&problem.rows, |mode| mode.a, problem.alignment.a),
-        _ => (&problem.columns, |mode| mode.b, problem.alignment.b),
-    };
+/// The direction in which an input has the widest copies, and their width.
+fn operand(problem: &Problem, math: Math, input: Input, modes: ModeList) -> LoopOperand {
+    let (is_a, stride) = (input == Input::A, input.stride());
+    let own = if is_a { &problem.rows } else { &problem.columns };
     // Padding and groups move an address as further modes would.
     let shift = |a, b| Mode { len: 2, a, b, ..Mode::default() };
     let padded = problem.padded.iter().map(|axis| shift(axis.stride, 0));
@@ -290,26 +290,36 @@ fn operand(problem: &Problem, math: Math, side: usize, modes: ModeList) -> LoopO
     let width = |along: &[Mode], across: &[Mode]| {
         let mut run = longest_run(along, &[across, &problem.batch, &shifts], stride);
         // A copy is inside the padding or outside it as a whole, so it must not slide.
-        if let Some(sliding) = along.iter().rposition(|mode| side == 0 && mode.slides.is_some()) {
+        if let Some(sliding) = along.iter().rposition(|mode| is_a && mode.slides.is_some()) {
             run = run.min(1 << size(&along[sliding + 1..]).trailing_zeros());
         }
-        match (run * bytes).min(alignment.into()) {
+        match (run * bytes).min(input.alignment(problem).into()) {
             16.. => 16,
             4.. => bytes.max(4),
             _ => bytes,
         }
     };
-    let starts_anywhere = side == 0 && problem.groups.is_some();
+    let starts_anywhere = is_a && problem.groups.is_some();
     let along_mn = if starts_anywhere { bytes } else { width(own, &problem.depth) };
     let along_depth = if math == Math::F32 { bytes } else { width(&problem.depth, own) };
     let is_finer = finest_stride(own, stride) < finest_stride(&problem.depth, stride);
     let mn_major = along_mn > along_depth || (along_mn == along_depth && is_finer);
     let width = along_mn.max(along_depth) as u32;
-    let is_e5m2 = problem.flavor.inputs[side] == ScalarKind::F8E5M2;
+    let is_e5m2 = problem.flavor.inputs[input as usize] == ScalarKind::F8E5M2;
     let strides = [own, &problem.depth].map(|modes| flat_stride(modes, stride));
-    let linear = !strides.contains(&None) && (side == 1 || problem.padded.is_empty());
+    let linear = !strides.contains(&None) && (!is_a || problem.padded.is_empty());
     let [mn_stride, depth_stride] = strides.map(|stride| stride.unwrap_or(0) as i64 * math.bytes());
-    LoopOperand { data: In::NULL, modes, width, mn_stride, depth_stride, linear, mn_major, is_e5m2 }
+    LoopOperand {
+        data: In::NULL,
+        end: input_end(problem, input),
+        modes,
+        width,
+        mn_stride,
+        depth_stride,
+        linear,
+        mn_major,
+        is_e5m2,
+    }
 }
 
 /// `None` if a position does not fit in 31 bits.

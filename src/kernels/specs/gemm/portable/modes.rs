@@ -110,6 +110,45 @@ fn merged(modes: impl Iterator<Item = Mode>) -> Vec<Mode> {
 /// Picks one tensor's stride from a mode.
 pub(super) type Stride = fn(&Mode) -> isize;
 
+/// One of the two tensors that are multiplied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Input {
+    A,
+    B,
+}
+
+impl Input {
+    pub fn stride(self) -> Stride {
+        match self {
+            Self::A => |mode| mode.a,
+            Self::B => |mode| mode.b,
+        }
+    }
+
+    pub fn alignment(self, problem: &Problem) -> u8 {
+        [problem.alignment.a, problem.alignment.b][self as usize]
+    }
+}
+
+/// The bytes from an input's element at coordinate zero to the end of its highest one.
+pub(super) fn input_end(problem: &Problem, input: Input) -> i64 {
+    let reach = |len: usize, stride: isize| len.saturating_sub(1) as i64 * stride.max(0) as i64;
+    let lists = [&problem.batch, &problem.rows, &problem.columns, &problem.depth];
+    let modes = lists.into_iter().flatten();
+    let highest: i64 = match input {
+        Input::A => {
+            let plain = modes.filter(|mode| mode.slides.is_none()).map(|mode| (mode.len, mode.a));
+            let padded = problem.padded.iter().map(|axis| (axis.len, axis.stride));
+            plain.chain(padded).map(|(len, stride)| reach(len, stride)).sum()
+        }
+        Input::B => {
+            let groups = problem.groups.map(|groups| reach(groups.count, groups.b));
+            modes.map(|mode| reach(mode.len, mode.b)).chain(groups).sum()
+        }
+    };
+    (highest + 1) * problem.flavor.inputs[0].bytes() as i64
+}
+
 /// The stride of a list's innermost mode, without its sign; the most there is, if it has none.
 pub(super) fn finest_stride(modes: &[Mode], stride: Stride) -> usize {
     modes.last().map_or(usize::MAX, |mode| stride(mode).unsigned_abs())

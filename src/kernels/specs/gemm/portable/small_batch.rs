@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::modes::{ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
+use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
 use super::small_operand::{CACHE_LINE, CHUNK, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
@@ -205,8 +205,7 @@ impl<'a> Products<'a> {
     /// The left one and the right one.
     fn operands(&self, card: &Properties, threads: u32) -> Option<[SmallOperand; 2]> {
         let Self { problem, matrix, outer, inner, depth, .. } = *self;
-        let mut inputs: [(Stride, u8); 2] =
-            [(|mode| mode.a, problem.alignment.a), (|mode| mode.b, problem.alignment.b)];
+        let mut inputs = [Input::A, Input::B];
         inputs.rotate_left(self.transposed.into());
         let left = SmallOperand::new(problem, [matrix, outer, depth], inputs[0], threads)?;
         let right = SmallOperand::new(problem, [matrix, inner, depth], inputs[1], threads)?;

@@ -1,6 +1,6 @@
 //! An operand of the kernel for small matrices: how it is copied, and where it lies.
 
-use super::modes::Stride;
+use super::modes::{Input, input_end};
 use super::tile::LEAST_SHARED_BYTES;
 use crate::codegen::In;
 use crate::kernels::specs::gemm::{Mode, Problem};
@@ -17,6 +17,8 @@ params! {
     /// An operand, as lines of contiguous elements. Sizes are in bytes.
     pub struct SmallOperand {
         data: In<u8>,
+        /// From `data` to the end of its highest element.
+        end: i64,
         line_stride: i32,
         /// What a matrix's stride adds to that of its lines.
         matrix_gap: i32,
@@ -49,15 +51,16 @@ impl SmallOperand {
     pub(super) fn new(
         problem: &Problem,
         [matrix, mn, depth]: [Mode; 3],
-        (stride, alignment): (Stride, u8),
+        input: Input,
         threads: u32,
     ) -> Option<Self> {
+        let stride = input.stride();
         let is_contiguous = |mode: &Mode| mode.len == 1 || stride(mode) == 1;
         let mn_major = !is_contiguous(&depth) || (depth.len == 1 && is_contiguous(&mn));
         let (along, lines) = if mn_major { (mn, depth) } else { (depth, mn) };
         is_contiguous(&along).then_some(())?;
         let line_bytes = 2 * along.len as u32;
-        let aligned = alignment == 16
+        let aligned = input.alignment(problem) == 16
             && problem.batch.iter().chain([&lines]).all(|mode| stride(mode) % 8 == 0);
         let line_stride = if lines.len == 1 { along.len as isize } else { stride(&lines) };
         let matrix_gap = match matrix.len {
@@ -73,6 +76,7 @@ impl SmallOperand {
         let last_mask = u128::MAX >> (8 * (pitch - line_bytes));
         Some(Self {
             data: In::NULL,
+            end: input_end(problem, input),
             line_stride: in_bytes(line_stride)?,
             matrix_gap: in_bytes(matrix_gap)?,
             line_bytes,

@@ -85,6 +85,20 @@ fn no_copy_straddles_the_padding() {
 }
 
 #[test]
+fn an_input_ends_after_its_highest_element() {
+    let ends = |problem: &Problem| {
+        let LoopParams { a, b, .. } = loop_params(problem);
+        [a.end, b.end]
+    };
+    assert_eq!(ends(&batched(3, [5, 7, 9])), [2 * 3 * 5 * 9, 2 * 3 * 9 * 7]);
+    let padded = convolution(Convolution::new().padding(2), [2, 9, 7, 3], [5, 3, 3, 3]);
+    assert_eq!(ends(&padded), [2 * 2 * 9 * 7 * 3, 2 * 5 * 3 * 3 * 3]);
+    let mut reversed = batched(1, [5, 7, 9]);
+    reversed.rows[0].a *= -1;
+    assert_eq!(ends(&reversed)[0], 2 * 9);
+}
+
+#[test]
 fn only_a_small_output_has_its_depth_split() {
     let deep = best_tiled(&batched(1, [128, 126, 65536]));
     assert!(deep.grid[1] > 16, "{deep}");
