@@ -226,7 +226,14 @@ TW_OP T lane(uint4 words) {
     constexpr int kByte = kLane * sizeof(T);
     const unsigned low = kByte < 8 ? words.x : words.z, high = kByte < 8 ? words.y : words.w;
     if (sizeof(T) == 8) return from_bits<T>(static_cast<unsigned long long>(high) << 32 | low);
-    return from_bits<T>((kByte % 8 < 4 ? low : high) >> kByte % 4 * 8);
+    const unsigned word = kByte % 8 < 4 ? low : high;
+    if constexpr (sizeof(T) == 2) {
+        // Only in this form does ptxas compute on both halves where they lie.
+        unsigned short halves[2];
+        asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(word));
+        return static_cast<T>(halves[kLane % 2]);
+    }
+    return from_bits<T>(word >> kByte % 4 * 8);
 }
 
 // In PTX, as nvcc may split a plain assignment of a vector into words.
