@@ -145,7 +145,7 @@ impl Vectors {
     }
 }
 
-const fn check_width(element_bytes: i64, vector: i64) -> Result<(), Error> {
+pub(super) const fn check_width(element_bytes: i64, vector: i64) -> Result<(), Error> {
     let exists =
         vector > 0 && matches!(element_bytes.checked_mul(vector), Some(1 | 2 | 4 | 8 | 16));
     let rule = "an access has 1, 2, 4, 8 or 16 bytes, not ";

@@ -6,7 +6,7 @@ use super::access::Vectors;
 use crate::layout::Swizzle;
 use crate::tri;
 
-const WARP: usize = 32;
+pub(super) const WARP: usize = 32;
 pub(super) const BANKS: i64 = 32;
 pub(super) const BANK_BYTES: i64 = 4;
 pub(super) const LINE_BYTES: i64 = BANKS * BANK_BYTES;
@@ -27,10 +27,15 @@ impl Measure {
     /// The threads in a group: a phase of shared memory, or a warp.
     pub const fn group(self, vectors: &Vectors) -> usize {
         match self {
-            Self::BankDepth => (LINE_BYTES / max(vectors.bytes(), BANK_BYTES)) as usize,
+            Self::BankDepth => phase_lanes(vectors.bytes()),
             Self::Sectors | Self::SpareSectors => WARP,
         }
     }
+}
+
+/// How many lanes shared memory serves at once, if each moves `bytes` bytes.
+pub(super) const fn phase_lanes(bytes: i64) -> usize {
+    (LINE_BYTES / max(bytes, BANK_BYTES)) as usize
 }
 
 /// A [`Measure`] of one access under one swizzle. A group is given as its offsets from a base.
@@ -47,17 +52,15 @@ pub(super) struct Meter {
 
 impl Meter {
     pub const fn new(vectors: &Vectors, measure: Measure, swizzle: Swizzle) -> Self {
+        let (group, element_bytes) = (measure.group(vectors), vectors.element_bytes);
+        Self { measure, group, element_bytes, ..Self::banks(vectors.vector, swizzle) }
+    }
+
+    /// The bank depth of vectors of `vector` single bytes.
+    pub const fn banks(vector: i64, swizzle: Swizzle) -> Self {
         let (left, right) = (max(-swizzle.shift(), 0) as u32, max(swizzle.shift(), 0) as u32);
-        let (group, source) = (measure.group(vectors), swizzle.source_mask());
-        Self {
-            measure,
-            group,
-            source,
-            left,
-            right,
-            element_bytes: vectors.element_bytes,
-            vector: vectors.vector,
-        }
+        let (group, source) = (phase_lanes(vector), swizzle.source_mask());
+        Self { measure: Measure::BankDepth, group, source, left, right, element_bytes: 1, vector }
     }
 
     /// The group of `block` that starts at `first`, and where it ends.

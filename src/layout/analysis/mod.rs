@@ -8,6 +8,7 @@ mod arrangement;
 mod banks;
 mod cover;
 mod group;
+mod listed;
 mod period;
 mod sectors;
 mod solve;
@@ -15,6 +16,7 @@ mod solve;
 pub use access::{Access, Pattern};
 pub use arrangement::Allowed;
 pub use cover::covers_once;
+pub use listed::{Conflicts, listed_conflicts};
 pub use solve::{Solution, solve, solve_swizzle};
 
 /// Evaluates a `Result` while the crate is checked. An error becomes a compile error at this line.
