@@ -7,6 +7,8 @@
 // Where a thread's units lie, counted in units.
 struct Places {
     i64 src[kUnits], dst[kUnits];
+    // The coordinate along the first axis.
+    i64 first[kUnits];
     bool exists[kUnits];
 };
 
@@ -35,6 +37,7 @@ __device__ __forceinline__ Places locate_as(const DirectParams& p) {
             const Index outer = divide(rest[i], axis);
             const Index coordinate = rest[i] - outer * static_cast<Index>(axis.length);
             rest[i] = outer;
+            if (d == 0) at.first[i] = coordinate;
             at.src[i] += coordinate * static_cast<u64>(axis.src_stride);
             at.dst[i] += coordinate * static_cast<u64>(axis.dst_stride);
         }

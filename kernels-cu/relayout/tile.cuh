@@ -110,7 +110,7 @@ __device__ __forceinline__ bool follow_fold(const TileParams& p, const Tile& til
     bool near_end = false;
 #pragma unroll 1
     for (u32 index = threadIdx.x; index < p.src_runs.count.value; index += kThreads) {
-        const u64 jump = jumps(p.fold, tile.position + div_rem(index, p.fold_runs).quotient);
+        const u64 jump = jumps(p.fold, tile.position + div_rem(index, p.row).remainder);
         const Run run = origin + (listed_run(p, index) += (jump << 16) + (jump & 15));
         near_end |= run.offset() + p.src_reach > p.src_end;
     }
@@ -119,31 +119,35 @@ __device__ __forceinline__ bool follow_fold(const TileParams& p, const Tile& til
 
 // `kPlain` says that the source has no swizzle and few gaps, and that the tile is not at its end.
 template <bool kPlain>
+__device__ __forceinline__ void load_chunk(const TileParams& p, u32 place, i64 offset) {
+    if constexpr (kPlain) {
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(place),
+                     "l"(p.src + offset));
+    } else {
+        offset = swizzled(offset, p.src_swizzle);
+        if (offset + 16 <= p.src_end) return tw::cp_async<16>(place, p.src + offset);
+#pragma unroll 1
+        for (int i = 0; offset + i < p.src_end; ++i) shared_at<u8>(place + i) = p.src[offset + i];
+    }
+}
+
+// Each thread keeps to one chunk of many runs, or to one run.
+template <bool kPlain>
 __device__ __forceinline__ void load_tile(const TileParams& p, Run origin) {
-    const u32 items = p.src_runs.count.value * p.src_chunks.value;
+    const auto [first, lane] = div_rem(threadIdx.x, p.loaders.lanes);
+    if (first >= p.loaders.at_once) return;
 #pragma unroll 1
-    for (u32 item = threadIdx.x; item < items; item += kThreads) {
-        const auto [index, chunk] = div_rem(item, p.src_chunks);
-        const Run run = origin + listed_run(p, index);
-        const int along = chunk * 16 - (run.place() & 15);
-        if (along >= p.src_run_bytes) continue;
-        const u32 place = spread(p, run.place() + along);
-        if constexpr (kPlain) {
-            asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(place),
-                         "l"(p.src + run.offset() + along)
-                         : "memory");
-        } else {
-            const i64 offset = swizzled(run.offset() + along, p.src_swizzle);
-            if (offset + 16 <= p.src_end) {
-                tw::cp_async<16>(place, p.src + offset);
-                continue;
-            }
+    for (u32 chunk = lane; chunk < p.src_chunks; chunk += p.loaders.lanes.value) {
+        const Run start = origin + chunk * 16 * 0x10001ull;
+        // A run reaches this chunk if it starts further than this into its first.
+        const int lead = chunk * 16 - p.src_run_bytes;
 #pragma unroll 1
-            for (int i = 0; offset + i < p.src_end; ++i)
-                shared_at<u8>(place + i) = p.src[offset + i];
+        for (u32 index = first; index < p.src_runs.count.value; index += p.loaders.at_once) {
+            const Run run = start + listed_run(p, index);
+            if (static_cast<int>(run.place() & 15) <= lead) continue;
+            load_chunk<kPlain>(p, spread(p, run.place() & ~15), run.offset() & ~i64{15});
         }
     }
-    tw::cp_async_commit();
 }
 
 // The places of a run's elements repeat with a period, shifted. For each position in the period a
@@ -151,6 +155,8 @@ __device__ __forceinline__ void load_tile(const TileParams& p, Run origin) {
 template <int kCount>
 struct Windows {
     static constexpr int kWidth = kCount < 8 ? kCount : 8;
+    // A warp's last lanes only lend their places to the others.
+    static constexpr int kFilled = kWidth == 1 ? 32 : 32 - kWidth;
 
     // Neighbouring lanes are `kCount` positions apart, and their windows adjacent.
     static __device__ u32 at(const TileParams& p, u32 position) {
@@ -159,31 +165,47 @@ struct Windows {
     }
 
     static __device__ void fill(const TileParams& p, const Tile& tile) {
+        const u32 count = p.period.value + kCount - kWidth, lane = threadIdx.x % 32;
+        // From the last warp, which is the least likely to have shares to list.
+        const u32 warp = (kThreads - 1 - threadIdx.x) / 32;
 #pragma unroll 1
-        for (u32 position = threadIdx.x; position < p.period.value + kCount - 1;
-             position += kThreads) {
+        for (u32 first = warp * kFilled; first < count; first += kThreads / 32 * kFilled) {
+            const u32 position = first + lane;
             const u16 place =
                 evaluate(p.places, position) + (jumps(p.fold, tile.position + position) & 15);
-            TW_EACH(i, kWidth) {
-                if (position >= i) shared_at<u16>(at(p, position - i) + i * sizeof(u16)) = place;
+            const bool listed = lane < kFilled && position < count;
+            if constexpr (kWidth == 1) {
+                if (listed) shared_at<u16>(at(p, position)) = place;
+            } else {
+                Pack<u32, kWidth / 2> window;
+                const u32 pair = __byte_perm(place, __shfl_down_sync(~0u, place, 1), 0x5410);
+                TW_EACH(i, kWidth / 2)
+                window.words[i] = i ? __shfl_down_sync(~0u, pair, 2 * i) : pair;
+                if (listed) shared_at<decltype(window)>(at(p, position)) = window;
             }
         }
     }
 
+    // The places of N elements, two to a word. Evenly spaced ones need no table.
     template <int N>
     static __device__ void find(const TileParams& p, u32 run_place, u32 position,
-                                u32 (&places)[N]) {
+                                u32 (&pairs)[(N + 1) / 2]) {
+        if (p.evenly_spaced) {
+            const u32 step = p.period_step, place = run_place + position * step;
+            const u32 first = N == 1 ? place : place * 0x10001 + (step << 16);
+            TW_EACH(i, (N + 1) / 2) pairs[i] = first + i * (step * 0x20002);
+            return;
+        }
         const auto [turns, phase] = div_rem(position, p.period);
         const u32 shift = run_place + turns * p.period_step;
         if constexpr (N == 1) {
-            places[0] = spread(p, (shift + shared_at<u16>(at(p, phase))) & 0xFFFF);
+            pairs[0] = shift + shared_at<u16>(at(p, phase));
         } else {
-            TW_EACH(w, N / kWidth) {
-                const auto window = shared_at<Pack<u32, kWidth / 2>>(at(p, phase + w * kWidth));
-                TW_EACH(i, kWidth / 2) {
-                    const u32 both = __vadd2(window.words[i], __byte_perm(shift, 0, 0x1010));
-                    places[w * kWidth + 2 * i] = spread(p, both) & 0xFFFF;
-                    places[w * kWidth + 2 * i + 1] = spread(p, both) >> 16;
+            constexpr int kPairs = (N < kWidth ? N : kWidth) / 2;
+            TW_EACH(w, N / 2 / kPairs) {
+                const auto window = shared_at<Pack<u32, kPairs>>(at(p, phase + w * kWidth));
+                TW_EACH(i, kPairs) {
+                    pairs[w * kPairs + i] = __vadd2(window.words[i], __byte_perm(shift, 0, 0x1010));
                 }
             }
         }
@@ -198,8 +220,27 @@ struct alignas(16) Share {
     u16 run_place, position, body;
     u8 head, tail;
 
-    static __device__ Share& listed(const TileParams& p, u32 index) {
-        return shared_at<Share>(place_of(p.share_table) + index * sizeof(Share));
+    static __device__ u32 at(const TileParams& p, u32 index) {
+        return place_of(p.share_table) + index * sizeof(Share);
+    }
+
+    // Each is one access of 16 bytes, as the proofs assume. The compiler would split a plain one.
+    static __device__ Share listed(const TileParams& p, u32 index) {
+        u64 words[2];
+        asm volatile("ld.shared.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(words[0]), "=l"(words[1])
+                     : "r"(at(p, index)));
+        Share share;
+        memcpy(&share, words, sizeof share);
+        return share;
+    }
+
+    __device__ void list(const TileParams& p, u32 index) const {
+        u64 words[2];
+        memcpy(words, this, sizeof words);
+        asm volatile("st.shared.v2.u64 [%0], {%1, %2};" ::"r"(at(p, index)), "l"(words[0]),
+                     "l"(words[1])
+                     : "memory");
     }
 };
 
@@ -222,7 +263,7 @@ __device__ __forceinline__ void list_shares(const TileParams& p, const Tile& til
         share.body = end - position - tail;
         share.head = position - begin;
         share.tail = tail;
-        Share::listed(p, index) = share;
+        share.list(p, index);
     }
 }
 
@@ -230,8 +271,9 @@ __device__ __forceinline__ void list_shares(const TileParams& p, const Tile& til
 // and no border.
 template <class Mover, bool kPlain, int N>
 __device__ __forceinline__ void store(const TileParams& p, const Share& share, int along) {
-    u32 places[N];
-    Windows<Mover::kCount>::find(p, share.run_place, share.position + along, places);
+    u32 pairs[(N + 1) / 2], places[N];
+    Windows<Mover::kCount>::template find<N>(p, share.run_place, share.position + along, pairs);
+    TW_EACH(i, N) places[i] = spread(p, pairs[i / 2]) >> i % 2 * 16 & 0xFFFF;
     bool read[N];
     u32 column = div_rem(share.position + along, p.row).remainder;
     TW_EACH(i, N) {
@@ -244,35 +286,40 @@ __device__ __forceinline__ void store(const TileParams& p, const Share& share, i
 
 template <class Mover, bool kPlain>
 __device__ __forceinline__ void store_bodies(const TileParams& p) {
+    const auto [first, lane] = div_rem(threadIdx.x, p.storers.lanes);
+    if (first >= p.storers.at_once) return;
+    u32 group = div_rem(first * p.group_stride, p.groups).remainder;
 #pragma unroll 1
-    for (u32 item = threadIdx.x; item < p.groups.value * p.group.value; item += kThreads) {
-        const auto [turn, lane] = div_rem(item, p.group);
-        const u32 group = div_rem(turn * p.group_stride, p.groups).remainder;
+    for (u32 turn = first; turn < p.groups.value; turn += p.storers.at_once) {
         const auto [lap, index] = div_rem(group, p.dst_runs.count);
         const Share share = Share::listed(p, index);
-        const int along = (lap * p.group.value + lane) * Mover::kCount;
+        const int along = (lap * p.storers.lanes.value + lane) * Mover::kCount;
         if (along < share.body) store<Mover, kPlain, Mover::kCount>(p, share, along);
+        group += p.group_step;
+        group = min(group, group - p.groups.value);
     }
 }
 
-// Stores heads and tails, an element a lane. The cache takes long over a write to part of a sector,
+// Stores heads and tails, N elements a lane. The cache takes long over a write to part of a sector,
 // so each of them takes one instruction.
-template <class Mover, bool kPlain>
+template <class Mover, bool kPlain, int N>
 __device__ __forceinline__ void store_ends(const TileParams& p) {
-    const u32 sector_bits = __popc(p.sector_mask), runs_at_once = kThreads >> sector_bits;
-    const int lane = threadIdx.x & p.sector_mask;
+    if constexpr (N > 1) {
+        if (p.end_units < N) return store_ends<Mover, kPlain, N / 2>(p);
+    }
+    const u32 lane_bits = __popc(p.sector_mask / N), runs_at_once = kThreads >> lane_bits;
+    const int front = threadIdx.x * N & p.sector_mask, back = front - p.sector_mask - 1;
 #pragma unroll 1
-    for (u32 index = threadIdx.x >> sector_bits; index < p.dst_runs.count.value;
+    for (u32 index = threadIdx.x >> lane_bits; index < p.dst_runs.count.value;
          index += runs_at_once) {
         const Share share = Share::listed(p, index);
         // The head takes the last lanes, and the tail the first. Where they meet, it comes later.
-        const int back = lane - p.sector_mask - 1;
         const bool apart = share.head + share.tail <= p.sector_mask + 1;
-        const bool in_head = back + share.head >= 0, in_tail = lane < share.tail;
+        const bool in_head = back + share.head >= 0, in_tail = front < share.tail;
         if (in_head || (in_tail && apart)) {
-            store<Mover, kPlain, 1>(p, share, in_head ? back : share.body + lane);
+            store<Mover, kPlain, N>(p, share, in_head ? back : share.body + front);
         }
-        if (in_tail && !apart) store<Mover, kPlain, 1>(p, share, share.body + lane);
+        if (in_tail && !apart) store<Mover, kPlain, N>(p, share, share.body + front);
     }
 }
 
@@ -280,12 +327,13 @@ template <class Mover, bool kPlain>
 __device__ __forceinline__ void store_tile(const TileParams& p, const Tile& tile) {
     store_bodies<Mover, kPlain>(p);
     if (p.ragged_seams || (p.ragged_ends && (tile.first || tile.last))) {
-        store_ends<Mover, kPlain>(p);
+        store_ends<Mover, kPlain, kPlain ? Mover::kEndCount : 1>(p);
     }
 }
 
-// `Mover::move` stores the elements at some places side by side in the destination: one, or a
-// chunk of `Mover::kCount`. For those that are not `read`, it stores padding.
+// `Mover::move` stores the elements at some places side by side in the destination: up to
+// `Mover::kEndCount` at a run's end, or a chunk of `Mover::kCount`. For those that are not `read`,
+// it stores padding.
 template <class Mover>
 __device__ __forceinline__ void move_tile(const TileParams& p) {
     // The last warp is the least likely to have runs to list.
@@ -307,8 +355,9 @@ __device__ __forceinline__ void move_tile(const TileParams& p) {
     } else {
         load_tile<false>(p, origin);
     }
+    tw::cp_async_commit();
     list_shares(p, tile);
-    Windows<Mover::kCount>::fill(p, tile);
+    if (!p.evenly_spaced) Windows<Mover::kCount>::fill(p, tile);
     tw::cp_async_wait<0>();
     __syncthreads();
     if (p.dst_swizzle.mask == 0 && p.count_read == p.row.value) {

@@ -5,7 +5,7 @@
 #include "tile.cuh"
 
 struct CastMover {
-    static constexpr int kCount = kCastChunk;
+    static constexpr int kCount = kCastChunk, kEndCount = 1;
 
     template <int N>
     static __device__ void move(const TileParams& p, const u32 (&places)[N], const bool (&read)[N],

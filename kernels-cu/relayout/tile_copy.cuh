@@ -15,7 +15,7 @@ __device__ auto first_of_size() {
 using Word = decltype(first_of_size<kUnitBytes, u8, u16, u32, u64, uint4>());
 
 struct BitMover {
-    static constexpr int kCount = 16 / sizeof(Word);
+    static constexpr int kCount = 16 / sizeof(Word), kEndCount = kEndUnits;
 
     template <int N>
     static __device__ void move(const TileParams& p, const u32 (&places)[N], const bool (&read)[N],

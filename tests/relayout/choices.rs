@@ -47,7 +47,7 @@ fn hard_copies_are_tiled_with_long_runs() {
             permuted(&[3; 16], &[15, 3, 9, 0, 12, 6, 1, 14, 8, 4, 11, 2, 13, 7, 10, 5]),
             Element::Bytes(4),
         ),
-        (rows(&[2048, 50264]).slice(1, 0..50257).unwrap(), Element::Bytes(2)),
+        (rows(&[1 << 20, 104]).slice(1, 0..101).unwrap(), Element::Bytes(2)),
         (rows(&[8192, 8192]).reverse(1).unwrap(), Element::cast::<f32, bf16>()),
         (permuted(&[65539, 65537], &[1, 0]), Element::Bytes(1)),
     ] {
@@ -56,6 +56,14 @@ fn hard_copies_are_tiled_with_long_runs() {
             panic!("{src}: {path:?}")
         };
         assert!(src_run_bytes.min(dst_run_bytes) >= 64, "{src}: {path:?}");
+    }
+}
+
+#[test]
+fn odd_rows_need_no_tile_if_they_are_long_or_few() {
+    for [count, length] in [[1 << 20, 50257], [1005, 1003], [1000, 37]] {
+        let pitched = rows(&[count, 65536]).slice(1, 0..length).unwrap();
+        assert_eq!(plan(rows(&[count, length]), pitched, Element::Bytes(2))[0].path, Path::Rows);
     }
 }
 

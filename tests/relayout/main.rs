@@ -1,8 +1,10 @@
 //! The GPU copy's planner, without a GPU: its launches run on a model of the kernels.
 
 mod banks;
+mod block;
 mod cases;
 mod choices;
+mod ledger;
 mod model;
 
 use proptest::prelude::*;

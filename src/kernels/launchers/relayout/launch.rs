@@ -3,13 +3,15 @@
 use crate::codegen::{In, Out};
 use crate::cuda::{Compiled, Family, Launcher, Result};
 use crate::kernels::specs::relayout::{
-    CAST_CHUNKS, DirectParams, Element, Job, Launch, Operand, Params, TileParams, UNIT_SIZES,
+    CAST_CHUNKS, DirectParams, Element, Job, Launch, Operand, Params, RowParams, TileParams,
+    UNIT_SIZES,
 };
 use crate::layout::Strided;
 use crate::{error, include_family, include_kernel};
 
 static COPY_DIRECT: Compiled<DirectParams> = include_kernel!("copy_direct");
 static CAST_DIRECT: Compiled<DirectParams> = include_kernel!("cast_direct");
+static COPY_ROWS: Compiled<RowParams> = include_kernel!("copy_rows");
 static COPY_TILE: Family<u32, TileParams> = include_family!("copy_tile", UNIT_SIZES);
 static CAST_TILE: Family<u32, TileParams> = include_family!("cast_tile", CAST_CHUNKS);
 
@@ -23,6 +25,8 @@ pub(super) unsafe fn enqueue(launcher: &mut Launcher, launch: &Launch) -> Result
             // SAFETY: the kernel touches the job's elements and no others.
             unsafe { launcher.launch(kernel, launch.blocks, params) }
         }
+        // SAFETY: the kernel writes the job's elements and no others, and reads as the tiled one does.
+        Params::Rows(params) => unsafe { launcher.launch(&COPY_ROWS, launch.blocks, params) },
         Params::Tiled(params, variant) => {
             let family = if launch.casts { &CAST_TILE } else { &COPY_TILE };
             let missing = || error!(Invalid, "no tiled copy was built for ", *variant);

@@ -1,10 +1,11 @@
 //! The declarations of the relayout kernels.
 
-use super::params::{DirectParams, TileParams};
+use super::params::{DirectParams, RowParams, TileParams};
 use crate::codegen::{Kernel, KernelSet};
 use crate::element::{DeviceType, ScalarKind};
 
-pub(super) const THREADS: u32 = 256;
+/// The threads in a block of each kernel.
+pub const THREADS: u32 = 256;
 /// How many units a thread of the direct kernels has in flight.
 pub(super) const DIRECT_UNITS: u32 = 2;
 
@@ -19,13 +20,20 @@ pub const UNIT_SIZES: [u32; 5] = [1, 2, 4, 8, 16];
 /// The tiled cast is compiled for each of these numbers of elements in a store.
 pub const CAST_CHUNKS: [u32; 3] = [2, 4, 8];
 
+/// At the end of a run, a lane of the tiled copy stores up to a word.
+pub(super) fn most_end_units(unit_bytes: u32) -> u32 {
+    4_u32.div_ceil(unit_bytes)
+}
+
 /// Adds the bundled kernels of this family.
 pub fn add_to(kernels: &mut KernelSet) {
     kernels
-        .kernel("copy_direct", direct("direct", "copy_direct"))
-        .kernel("cast_direct", with_kinds(direct("direct_cast", "cast_direct")))
+        .kernel("copy_direct", direct::<DirectParams>("direct", "copy_direct"))
+        .kernel("copy_rows", direct::<RowParams>("rows", "copy_rows"))
+        .kernel("cast_direct", with_kinds(direct::<DirectParams>("direct_cast", "cast_direct")))
         .family("copy_tile", UNIT_SIZES, |bytes| {
-            Ok(tile("tile_copy", "copy_tile").declare("kUnitBytes", bytes))
+            let kernel = tile("tile_copy", "copy_tile").declare("kUnitBytes", bytes);
+            Ok(kernel.declare("kEndUnits", &most_end_units(*bytes)))
         })
         .family("cast_tile", CAST_CHUNKS, |chunk| {
             Ok(with_kinds(tile("tile_cast", "cast_tile")).declare("kCastChunk", chunk))
@@ -37,7 +45,7 @@ fn kernel<P: DeviceType>(file: &str, function: &str) -> Kernel<P> {
     Kernel::new(&source, function).threads(THREADS).dependent_launch()
 }
 
-fn direct(file: &str, function: &str) -> Kernel<DirectParams> {
+fn direct<P: DeviceType>(file: &str, function: &str) -> Kernel<P> {
     kernel(file, function).declare("kUnits", &DIRECT_UNITS)
 }
 

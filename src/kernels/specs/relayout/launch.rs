@@ -2,7 +2,7 @@
 
 use super::choose::{FOLDED_TARGETS, TARGETS, fastest};
 use super::job::Job;
-use super::params::{DirectParams, TileParams};
+use super::params::{DirectParams, RowParams, TileParams};
 use super::shape::Axes;
 use super::tile::Tile;
 use super::walk::{CHUNK_BYTES, LINE_BYTES, Walk};
@@ -25,6 +25,8 @@ pub enum Path {
         /// Why it does not go through a tile.
         reason: DirectReason,
     },
+    /// Rows that are contiguous on both sides, at any alignment: 16 bytes at a time, shifted in registers.
+    Rows,
     /// Through shared memory, with 16-byte reads whatever the alignment.
     Tiled {
         /// The size of what is rearranged: an element, or several that stay together.
@@ -77,6 +79,8 @@ pub struct Launch {
 pub enum Params {
     /// For [`Path::Direct`].
     Direct(DirectParams),
+    /// For [`Path::Rows`].
+    Rows(RowParams),
     /// For [`Path::Tiled`], with the bytes of a unit or, in a cast, the elements of a store.
     Tiled(TileParams, u32),
 }
@@ -88,12 +92,13 @@ impl Launch {
     /// Plans `job` for this card.
     pub fn plan(job: &Job, card: &Properties) -> Result<Self, Error> {
         let walk = Walk::new(job)?;
-        let (params, blocks, path) = match tiled(&walk, card) {
-            Ok(tiled) => tiled,
+        let (params, blocks, path) = match in_chunks(&walk, card) {
+            Ok(planned) => planned,
             Err(reason) => {
                 ensure!(job.border == (0, 0), Incompatible, "only a tile writes a border");
                 let path = Path::Direct { vector_bytes: walk.word_bytes, reason };
-                (Params::Direct(direct::params(&walk)), direct::blocks(&walk), path)
+                let params = direct::params(&walk);
+                (Params::Direct(params), direct::blocks(&params), path)
             }
         };
         ensure!(blocks <= i32::MAX as u64, Limit, *job.dst.layout, " is too large for one launch");
@@ -110,7 +115,9 @@ impl Launch {
     /// the bytes of the element that padding reads as. Of those, the first 16 count.
     pub fn bind(mut self, [src_distance, dst_distance]: [u64; 2], padding: &[u8]) -> Self {
         let (src, dst, bytes) = match &mut self.params {
-            Params::Direct(p) => (&mut p.src, &mut p.dst, &mut p.padding),
+            Params::Direct(p) | Params::Rows(RowParams { chunks: p, .. }) => {
+                (&mut p.src, &mut p.dst, &mut p.padding)
+            }
             Params::Tiled(p, _) => (&mut p.src, &mut p.dst, &mut p.padding),
         };
         bytes.into_iter().zip(padding.iter().cycle()).for_each(|(slot, byte)| *slot = *byte);
@@ -119,9 +126,14 @@ impl Launch {
     }
 }
 
-fn tiled(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), DirectReason> {
+/// A launch that moves 16 bytes at a time whatever the alignment, unless the direct one is better.
+fn in_chunks(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), DirectReason> {
     if let Some(reason) = reason_for_direct(walk) {
         return Err(reason);
+    }
+    if suits_rows(walk, card) {
+        let params = direct::row_params(walk);
+        return Ok((Params::Rows(params), direct::blocks(&params.chunks), Path::Rows));
     }
     let axes = Axes::new(walk);
     let (time, tile) = fastest(&axes, &TARGETS, card).ok_or(DirectReason::Gaps)?;
@@ -136,6 +148,15 @@ fn tiled(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), DirectRe
         }
     }
     Ok(describe(&tile))
+}
+
+/// Without a tile, a copy starts sooner but spends longer on each row's ends and coordinates.
+fn suits_rows(walk: &Walk, card: &Properties) -> bool {
+    let (axes, swizzles) = (walk.axes(), walk.src.swizzle.mask | walk.dst.swizzle.mask);
+    let plain = walk.cast.is_none() && walk.border == (0, 0) && swizzles == 0;
+    let row_bytes = axes[0].length * u64::from(walk.dst.bytes);
+    let few = walk.units() / axes[0].length <= 512 * u64::from(card.multiprocessors);
+    plain && axes[0].src == 1 && (row_bytes >= 64 && few || row_bytes >= 512 && axes.len() <= 4)
 }
 
 fn reason_for_direct(walk: &Walk) -> Option<DirectReason> {
@@ -164,7 +185,7 @@ fn describe(tile: &Tile) -> (Params, u64, Path) {
         units: tile.volume(),
         src_run_bytes: tile.src.run_bytes,
         dst_run_bytes: tile.dst.run_length * walk.dst.bytes,
-        bank_passes: banks::arrange(&mut params, walk.src.bytes, walk.chunk()),
+        bank_passes: banks::arrange(&mut params, tile),
     };
     let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
     (Params::Tiled(params, variant), tile.count(), path)

@@ -1,8 +1,8 @@
 //! The relayout kernels, and the planner that chooses between them.
 //!
 //! A [`Request`] is cut into pieces without padding. Each is a [`Job`], and becomes one [`Launch`]:
-//! of the direct kernel, which moves units through registers, or of the tiled one, which goes
-//! through shared memory.
+//! of the direct kernel, which moves units through registers; of the one that also shifts them,
+//! for unaligned rows; or of the tiled one, which goes through shared memory.
 
 mod banks;
 mod choose;
@@ -13,12 +13,13 @@ mod launch;
 mod params;
 mod request;
 mod shape;
+mod tables;
 mod tile;
 mod tile_params;
 mod walk;
 
 pub use job::{Element, Job, Operand};
-pub use kernels::{CAST_CHUNKS, SHARED_BYTES, UNIT_SIZES, add_to};
+pub use kernels::{CAST_CHUNKS, SHARED_BYTES, THREADS, UNIT_SIZES, add_to};
 pub use launch::{DirectReason, Launch, Params, Path};
 pub use params::*;
 pub use request::Request;

@@ -1,5 +1,6 @@
 //! What the relayout kernels take.
 
+use super::kernels::THREADS;
 use super::walk::{CHUNK_BYTES, alignment};
 use crate::codegen::{In, Out};
 use crate::layout::Strided;
@@ -53,10 +54,24 @@ crate::params! {
         axes: Array<DirectAxis, MAX_AXES>,
     }
 
+    /// What the kernel for unaligned rows takes.
+    #[derive(Debug)]
+    pub struct RowParams {
+        /// In bytes. Its units are the destination's aligned chunks, and its first axis is a row.
+        chunks: DirectParams,
+        row_bytes: i64,
+        /// Nothing is read from here on.
+        src_end: i64,
+    }
+
     /// A number of things in a tile. It divides in two instructions where a [`Divisor`] takes five,
     /// but only indices below `2³¹ / value`.
     #[derive(Debug)]
     pub struct Count { value: u32, reciprocal: u32 }
+
+    /// A block's threads, as `at_once` groups that each move consecutive chunks. The rest are idle.
+    #[derive(Debug)]
+    pub struct Team { lanes: Count, at_once: u32 }
 
     /// What a [`Numbering`] gains each time that its index passes a multiple of `every`.
     #[derive(Debug)]
@@ -116,7 +131,8 @@ crate::params! {
         count_read: u32,
         src_run_bytes: i32,
         /// The most 16-byte chunks that a source run touches.
-        src_chunks: Count,
+        src_chunks: u32,
+        loaders: Team,
         /// The bits in which a place equals its source's address.
         place_mask: u32,
         /// Whether the cache should fetch the rest of each line, which other tiles will want.
@@ -133,14 +149,19 @@ crate::params! {
         /// Whether a sector may be cut where two tiles meet, and where the runs end.
         ragged_seams: bool,
         ragged_ends: bool,
-        /// A group of this many lanes stores consecutive chunks. The groups are numbered with the
-        /// runs taking turns, and those of a warp are `group_stride` apart, modulo their number.
-        group: Count,
+        /// How many elements a lane stores there.
+        end_units: u32,
+        /// The groups of chunks are numbered with the runs taking turns. Modulo their number,
+        /// neighbouring lanes' are `group_stride` apart, and a thread's next is `group_step` on.
+        storers: Team,
         groups: Count,
         group_stride: u32,
+        group_step: u32,
         /// After this many elements of a destination run, the places repeat `period_step` on.
         period: Count,
         period_step: u32,
+        /// Whether the period is 1 and no element is padding, so that there is no table of windows.
+        evenly_spaced: bool,
         /// The swizzle of places, with the mask in both halves.
         bank_shift: u32,
         bank_mask: u32,
@@ -152,8 +173,6 @@ crate::params! {
         /// The axis of the grid along which destination runs go on, if there is one.
         run_axis: u32,
         grid_rank: u32,
-        /// How many source runs lie at each position of a fold.
-        fold_runs: Count,
         /// Each run's offset in the tile, times 2¹⁶, plus its place.
         src_runs: Numbering,
         dst_runs: Numbering,
@@ -174,6 +193,12 @@ impl Count {
     pub fn div_rem(self, index: u32) -> (u32, u32) {
         let quotient = ((u64::from(index) * u64::from(self.reciprocal)) >> 31) as u32;
         (quotient, index - quotient * self.value)
+    }
+}
+
+impl Team {
+    pub(super) fn new(lanes: u32) -> Self {
+        Self { lanes: Count::new(lanes), at_once: THREADS / lanes }
     }
 }
 

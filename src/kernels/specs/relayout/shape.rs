@@ -9,8 +9,6 @@ pub(super) type Extents = [u32; MAX_AXES];
 /// A walk, with its axes also in the source's order.
 pub(super) struct Axes<'a> {
     pub walk: &'a Walk,
-    /// The bytes that the source covers before its first wide gap.
-    pub src_stretch: u64,
     by_src: [usize; MAX_AXES],
 }
 
@@ -20,14 +18,7 @@ impl<'a> Axes<'a> {
         // Broadcast axes come after the others, and a fold after those.
         let stride = |&d: &usize| (walk.is_folded(d), axes[d].src.unsigned_abs().wrapping_sub(1));
         by_src[..axes.len()].sort_unstable_by_key(stride);
-        let mut src_stretch = u64::from(walk.src.bytes);
-        for axis in by_src[..axes.len()].iter().map(|&d| axes[d]) {
-            let stride = axis.src.unsigned_abs() * u64::from(walk.src.bytes);
-            if stride <= src_stretch + u64::from(SECTOR_BYTES) {
-                src_stretch += stride * (axis.length - 1);
-            }
-        }
-        Self { walk, src_stretch, by_src }
+        Self { walk, by_src }
     }
 
     /// From the source's fastest.

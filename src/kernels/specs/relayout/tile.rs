@@ -1,8 +1,9 @@
 //! Lays out a tile of given extents: its runs on both sides, and its shared memory.
 
-use super::kernels::LOCATION_BYTES;
+use super::kernels::{LOCATION_BYTES, most_end_units};
 use super::params::{MAX_AXES, MAX_CARRIES};
 use super::shape::{Axes, Extents, cut_evenly};
+use super::tables::{RUN_BYTES, SHARE_BYTES, window_pitch};
 use super::walk::{CHUNK_BYTES, LINE_BYTES, SECTOR_BYTES, Walk, alignment};
 
 /// The source's gaps are loaded too, up to this size.
@@ -14,9 +15,6 @@ const MAX_HALO_SECTORS: u32 = 4;
 const MAX_RUNS: u32 = 2 << MAX_CARRIES;
 /// The swizzle of shared memory moves chunks within rows of this size.
 const BANK_ROW_BYTES: u32 = 128;
-/// The sizes of the kernel's `Run` and `Share`.
-const RUN_BYTES: u32 = 8;
-const SHARE_BYTES: u32 = 16;
 
 /// A tile, and how the tensor is cut into such tiles.
 #[derive(Clone, Copy)]
@@ -224,6 +222,13 @@ impl<'a> Tile<'a> {
         alignment(self.whole_run(), self.dst.alignment)
     }
 
+    /// How many units a lane stores at the ends of a run.
+    pub fn end_units(&self) -> u32 {
+        let walk = self.walk();
+        let plain = walk.cast.is_none() && walk.border == (0, 0) && walk.dst.swizzle.mask == 0;
+        if plain { self.end_alignment().min(most_end_units(walk.dst.bytes)) } else { 1 }
+    }
+
     /// The length of a destination run in all the tiles that it crosses.
     pub fn whole_run(&self) -> u64 {
         self.walk().axes()[self.dst.axis].length * u64::from(self.dst.period)
@@ -252,9 +257,13 @@ impl<'a> Tile<'a> {
         }
     }
 
+    pub fn is_evenly_spaced(&self) -> bool {
+        self.place_period().0 == 1 && self.walk().border == (0, 0)
+    }
+
     pub fn window_pitch(&self) -> u32 {
-        // Odd, for the banks of the threads that fill the table.
-        (self.place_period().0.div_ceil(self.walk().chunk()) + 1) | 1
+        let chunk = self.walk().chunk();
+        window_pitch(chunk, self.place_period().0.div_ceil(chunk) + 1)
     }
 
     pub fn tables(&self) -> Tables {

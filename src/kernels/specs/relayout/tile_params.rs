@@ -1,6 +1,7 @@
 //! Turns a tile into the tiled kernel's parameters.
 
-use super::params::{Count, GridAxis, MAX_AXES, Numbering, TileParams, Xor, divisor};
+use super::kernels::THREADS;
+use super::params::{Count, GridAxis, MAX_AXES, Numbering, Team, TileParams, Xor, divisor};
 use super::tile::{Destination, Tile};
 use super::walk::CHUNK_BYTES;
 use crate::codegen::{In, Out};
@@ -11,12 +12,13 @@ use crate::static_array::StaticallyIndexedArray as Array;
 const DENSE_BYTES: u64 = 1024;
 
 impl Tile<'_> {
-    /// The parameters, with one group of lanes for each run and no swizzle of shared memory.
+    /// The parameters, but for those that [`arrange`](super::banks::arrange) sets.
     pub fn params(&self) -> TileParams {
         let (walk, src, dst) = (self.walk(), &self.src, &self.dst);
         let (axes, size) = (walk.axes(), i64::from(walk.src.bytes));
         let pack = |offset: i64, place: i64| (offset << 16) + place;
-        let src_rows = self.axes.by_src().filter(|d| src.row_axes >> d & 1 == 1);
+        // In the order of their places, so that neighbouring lanes write neighbouring banks.
+        let src_rows = (0..axes.len()).filter(|d| src.row_axes >> d & 1 == 1);
         let src_rows = src_rows
             .map(|d| (self.src_extent(d), pack(axes[d].src.abs() * size, src.pitches[d].into())));
         let src_runs = Numbering::new(0, src_rows);
@@ -43,9 +45,10 @@ impl Tile<'_> {
             first_read: walk.border.0,
             count_read: self.src_extent(0),
             src_run_bytes: src.run_bytes as i32,
-            src_chunks: Count::new(self.src_chunks()),
+            src_chunks: self.src_chunks(),
+            loaders: Team::new(self.src_chunks().min(THREADS)),
             place_mask: src.modulus - 1,
-            fetches_lines: walk.src.swizzle.mask == 0 && self.axes.src_stretch >= DENSE_BYTES,
+            fetches_lines: walk.src.swizzle.mask == 0 && walk.src_stretch >= DENSE_BYTES,
             dst_run_length: dst.run_length as i32,
             dst_run_step: (dst.period * self.steps[dst.axis]) as i32,
             last_begin: self.last_begin() as i32,
@@ -53,11 +56,14 @@ impl Tile<'_> {
             sector_mask: walk.sector() as i32 - 1,
             ragged_seams: self.has_ragged_seams(),
             ragged_ends: self.end_alignment() < walk.sector(),
-            group: Count::new(self.dst_chunks()),
-            groups: Count::new(dst.runs),
-            group_stride: 1,
+            end_units: self.end_units(),
+            storers: Team::new(1),
+            groups: Count::new(1),
+            group_stride: 0,
+            group_step: 0,
             period: Count::new(period),
             period_step: period_step as u32,
+            evenly_spaced: self.is_evenly_spaced(),
             bank_shift: 0,
             bank_mask: 0,
             share_table: tables.shares,
@@ -66,7 +72,6 @@ impl Tile<'_> {
             window_pitch: self.window_pitch(),
             run_axis,
             grid_rank,
-            fold_runs: Count::new(src.runs.div_ceil(self.extents[0])),
             src_runs,
             dst_runs: Numbering::new(origin, dst_rows),
             places: Numbering::new(-i64::from(walk.border.0) * self.place_stride(0), along),
@@ -76,7 +81,7 @@ impl Tile<'_> {
     }
 
     /// The most chunks in the whole sectors of a tile's share of a run.
-    fn dst_chunks(&self) -> u32 {
+    pub fn dst_chunks(&self) -> u32 {
         let Destination { run_length, axis, period, halo, .. } = self.dst;
         let sector = self.walk().sector();
         let sectors = match halo {

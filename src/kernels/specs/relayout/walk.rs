@@ -3,6 +3,7 @@
 use super::job::{Element, Job, Operand};
 use super::kernels::CAST_CHUNKS;
 use super::params::{Cast, Fold, MAX_AXES, MAX_WRAPS, Xor};
+use super::tables::window_bytes;
 use crate::ensure;
 use crate::error::Error;
 use crate::layout::{LoopOrder, LoopPlan};
@@ -50,6 +51,8 @@ pub(super) struct Walk {
     pub border: (u32, u32),
     /// What the source adds to its stride along the first axis, if that stands for several.
     pub fold: Fold,
+    /// The bytes that the source covers before its first wide gap.
+    pub src_stretch: u64,
 }
 
 impl Walk {
@@ -96,6 +99,7 @@ impl Walk {
             pads,
             border: (0, 0),
             fold: Fold::NONE,
+            src_stretch: 0,
         };
         let shift = scale.ilog2();
         for (depth, level) in plan.loops().iter().rev().enumerate() {
@@ -106,10 +110,21 @@ impl Walk {
             };
             walk.rank += usize::from(walk.axes[walk.rank].length > 1);
         }
+        walk.src_stretch = walk.find_src_stretch();
         if bordered {
             walk.add_border(job.border)?;
         }
         Ok(walk)
+    }
+
+    fn find_src_stretch(&self) -> u64 {
+        let bytes = u64::from(self.src.bytes);
+        let mut axes = self.axes.map(|axis| (axis.src.unsigned_abs() * bytes, axis.length));
+        axes[..self.rank].sort_unstable();
+        axes[..self.rank].iter().fold(bytes, |stretch, &(stride, length)| {
+            let near = stride <= stretch + u64::from(SECTOR_BYTES);
+            if near { stretch + stride * (length - 1) } else { stretch }
+        })
     }
 
     fn add_border(&mut self, (before, after): (usize, usize)) -> Result<(), Error> {
@@ -184,9 +199,8 @@ impl Walk {
         SECTOR_BYTES >> self.dst.bytes.trailing_zeros()
     }
 
-    /// A window holds the 16-bit places of up to eight units.
     pub fn window_bytes(&self) -> u32 {
-        2 * self.chunk().min(8)
+        window_bytes(self.chunk())
     }
 
     pub fn units(&self) -> u64 {
