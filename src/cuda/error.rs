@@ -3,6 +3,9 @@
 use std::fmt;
 
 use cudarc::driver::DriverError;
+use cudarc::driver::sys::CUresult;
+
+const MAKE_ROOM: &str = "drop buffers, call `Gpu::release_workspace`, or end other programs on it";
 
 /// The result of a call that reaches the GPU.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
-    #[error("no NVIDIA driver is installed: {0}")]
+    #[error("no NVIDIA driver was found ({0}): install one, or give this container the GPU")]
     NoDriver(String),
     #[error("there is no GPU number {ordinal}: the driver sees {count}")]
     NoGpu { ordinal: usize, count: usize },
@@ -29,19 +32,33 @@ pub enum Error {
          driver's major version"
     )]
     NewerToolkit { kernel: String, capability: u32, driver: String, toolkit: String },
-    #[error("{0} belongs to another CUDA context than this `Gpu`")]
+    #[error(
+        "{0} belongs to another CUDA context than this `Gpu`: copy the data over, or open that \
+         context with `Gpu::from_context`"
+    )]
     OtherContext(&'static str),
     #[error(
-        "the stream is being captured, and a graph keeps no buffer alive: record it with \
-         `Gpu::record`"
+        "the stream is being captured, and a graph keeps no buffer alive: launch inside one \
+         call of this `Gpu`'s `record` or `record_into`"
     )]
     Capturing,
-    #[error("cannot allocate {bytes} bytes of workspace on the GPU: {source}")]
+    #[error("cannot allocate {bytes} bytes of workspace on the GPU ({source}): {MAKE_ROOM}")]
     Workspace { bytes: usize, source: DriverError },
+    #[error("the GPU is out of memory: {MAKE_ROOM}")]
+    OutOfMemory,
     #[error(transparent)]
     Refused(Box<crate::error::Error>),
     #[error(transparent)]
-    Driver(#[from] DriverError),
+    Driver(DriverError),
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            _ => Self::Driver(error),
+        }
+    }
 }
 
 impl From<crate::error::Error> for Error {

@@ -12,7 +12,7 @@ use super::{Error, Result};
 use crate::layout::Properties;
 
 /// `cuLaunchKernelEx` and tensor maps came with CUDA 12.0.
-const OLDEST_DRIVER: i32 = 12000;
+pub(super) const OLDEST_DRIVER: i32 = 12000;
 
 /// One CUDA context, with the kernels that are loaded into it and its workspace. Clones share
 /// them, and any thread may use one. Nothing is global: a process can hold several.

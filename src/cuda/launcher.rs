@@ -3,11 +3,12 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUlaunchAttributeID as Attribute, CUstreamCaptureStatus};
+use cudarc::driver::sys::{self, CUlaunchAttributeID as Attribute};
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
+use super::graph::{Aside, is_capturing};
 use super::workspace::Allocation;
-use super::{Buffer, BufferMut, Compiled, Error, Gpu, Result, graph};
+use super::{Buffer, BufferMut, Compiled, Error, Gpu, Result};
 use crate::codegen::{In, LaunchShape, Out};
 use crate::element::DeviceType;
 
@@ -34,9 +35,9 @@ impl From<[u32; 3]> for Grid {
 pub struct Launcher<'a> {
     pub(super) gpu: &'a Gpu,
     pub(super) stream: &'a Arc<CudaStream>,
-    /// While a graph is being recorded: an idle stream for whatever must stay out of the graph.
-    pub(super) aside: Option<Arc<CudaStream>>,
     pub(super) workspace: Vec<Allocation>,
+    /// Set while a graph is being recorded. It outlives the workspace, which may be freed on it.
+    pub(super) aside: Option<Arc<Aside>>,
     guards: Vec<SyncOnDrop<'a>>,
     /// The buffers' own streams, where they differ from this one.
     homes: Vec<Arc<CudaStream>>,
@@ -44,15 +45,14 @@ pub struct Launcher<'a> {
 
 impl Gpu {
     /// A launcher on `stream`. A stream that is being captured is refused, except inside
-    /// [`record`](Self::record).
+    /// [`record`](Self::record) and [`record_into`](Self::record_into).
     pub fn on<'a>(&'a self, stream: &'a Arc<CudaStream>) -> Result<Launcher<'a>> {
         if stream.context() != self.context() {
             return Err(Error::OtherContext("the stream"));
         }
-        // Asking also makes the context current on this thread.
-        let aside = match stream.capture_status()? {
-            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => None,
-            _ => Some(graph::aside_stream(stream).ok_or(Error::Capturing)?),
+        let aside = match is_capturing(stream)? {
+            true => Some(self.recording_aside(stream).ok_or(Error::Capturing)?),
+            false => None,
         };
         let (workspace, guards, homes) = Default::default();
         Ok(Launcher { gpu: self, stream, aside, workspace, guards, homes })
@@ -67,19 +67,21 @@ impl<'a> Launcher<'a> {
 
     /// The start of a buffer that kernels will read.
     pub fn read<T>(&mut self, buffer: &'a impl Buffer<T>) -> Result<In<T>> {
-        self.follow(buffer.stream())?;
-        Ok(In::from_address(match &self.aside {
-            Some(aside) => buffer.device_ptr(aside).0,
-            None => self.hold(buffer.device_ptr(self.stream)),
+        let foreign = self.follow(buffer)?;
+        Ok(In::from_address(match (foreign, &self.aside) {
+            (Some(address), _) => address,
+            (None, Some(aside)) => unguarded(buffer.device_ptr(&aside.0)),
+            (None, None) => self.hold(buffer.device_ptr(self.stream)),
         }))
     }
 
     /// The start of a buffer that kernels will write, and may read.
     pub fn write<T>(&mut self, buffer: &'a mut impl BufferMut<T>) -> Result<Out<T>> {
-        self.follow(buffer.stream())?;
-        Ok(Out::from_address(match &self.aside {
-            Some(aside) => buffer.device_ptr_mut(aside).0,
-            None => self.hold(buffer.device_ptr_mut(self.stream)),
+        let foreign = self.follow(buffer)?;
+        Ok(Out::from_address(match (foreign, &self.aside) {
+            (Some(address), _) => address,
+            (None, Some(aside)) => unguarded(buffer.device_ptr_mut(&aside.0)),
+            (None, None) => self.hold(buffer.device_ptr_mut(self.stream)),
         }))
     }
 
@@ -160,24 +162,34 @@ impl<'a> Launcher<'a> {
         address
     }
 
-    /// Orders this stream with a buffer's own. cudarc's events fall short in two ways: they are
-    /// off until a stream is created, and a second reader hides the first from the buffer's drop.
-    fn follow(&mut self, home: &Arc<CudaStream>) -> Result<()> {
-        let context = self.gpu.context();
-        if home.context() != context {
+    /// Orders this stream with a buffer's own, and gives its address if it is foreign memory.
+    ///
+    /// cudarc's events fall short in three ways: foreign memory has none, they are off until a
+    /// stream is created, and a second reader hides the first from the buffer's drop.
+    fn follow<T>(&mut self, buffer: &impl Buffer<T>) -> Result<Option<u64>> {
+        let (home, foreign) = (buffer.stream(), buffer.foreign_address());
+        if home.context() != self.gpu.context() {
             return Err(Error::OtherContext("a buffer"));
         }
         let callers_duty = self.aside.is_some() || !home.context().is_event_tracking();
-        if home == self.stream || callers_duty || self.homes.contains(home) {
-            return Ok(());
+        if home == self.stream || callers_duty {
+            return Ok(foreign);
         }
         let tracks = |stream: &CudaStream| stream.context().is_managing_stream_synchronization();
-        if !tracks(home) || !tracks(self.stream) {
+        if foreign.is_some() || !tracks(home) || !tracks(self.stream) {
             self.stream.join(home)?;
         }
-        self.homes.push(home.clone());
-        Ok(())
+        if !self.homes.contains(home) {
+            self.homes.push(home.clone());
+        }
+        Ok(foreign)
     }
+}
+
+/// The guard would record an event outside the capture, for which no stream inside it may wait.
+fn unguarded((address, guard): (u64, SyncOnDrop<'_>)) -> u64 {
+    std::mem::forget(guard);
+    address
 }
 
 impl Drop for Launcher<'_> {

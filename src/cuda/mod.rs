@@ -19,15 +19,19 @@ mod traced;
 mod workspace;
 
 pub use buffer::{Borrowed, Buffer, BufferMut};
-pub use compiled::{Compiled, Image};
+pub use compiled::Compiled;
+#[doc(hidden)]
+pub use compiled::Image;
 pub use error::{Error, Result};
 pub use family::Family;
 pub use gpu::Gpu;
-pub use graph::Graph;
+pub use graph::{Graph, Recorded};
 pub use launcher::{Grid, Launcher};
 pub use module::Resources;
 pub use timing::time_each;
-pub use traced::{DeviceBuffers, Traced};
+#[doc(hidden)]
+pub use traced::DeviceBuffers;
+pub use traced::Traced;
 pub use workspace::Workspace;
 
 pub use crate::layout::Properties;

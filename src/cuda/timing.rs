@@ -1,11 +1,13 @@
 //! Times alternatives against each other on the GPU.
 
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cudarc::driver::CudaStream;
-use cudarc::driver::sys::CUevent_flags;
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult};
+use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
+use super::gpu::OLDEST_DRIVER;
 use super::{Error, Result};
 
 const ROUNDS: usize = 9;
@@ -27,9 +29,27 @@ pub fn time_each<C, E: From<Error>>(
             run(candidate)?;
             let start = mark()?;
             (0..CALLS).try_for_each(|_| run(candidate))?;
-            let milliseconds = start.elapsed_ms(&mark()?).map_err(Error::from)?;
-            samples.push(Duration::from_secs_f32(milliseconds / 1e3) / CALLS);
+            samples.push(between(&start, &mark()?)? / CALLS);
         }
     }
     Ok(samples.iter_mut().map(|samples| *samples.select_nth_unstable(ROUNDS / 2).1).collect())
+}
+
+/// cudarc's `elapsed_ms`, built for CUDA 13 or with no nvcc on `PATH`, panics on drivers before
+/// 12.8. So this asks for the version of the function that every driver has.
+fn between(start: &CudaEvent, end: &CudaEvent) -> Result<Duration> {
+    type Elapsed = unsafe extern "system" fn(*mut f32, CUevent, CUevent) -> CUresult;
+    end.synchronize()?;
+    let (name, mut function, mut milliseconds) = (c"cuEventElapsedTime", std::ptr::null_mut(), 0.0);
+    // SAFETY: the first call writes null or the address of a function of that type, and the second
+    // takes two live events and writes one float.
+    unsafe {
+        let status = std::ptr::null_mut();
+        sys::cuGetProcAddress_v2(name.as_ptr(), &mut function, OLDEST_DRIVER, 0, status)
+            .result()?;
+        let elapsed = std::mem::transmute::<*mut c_void, Option<Elapsed>>(function);
+        let elapsed = elapsed.ok_or(DriverError(CUresult::CUDA_ERROR_NOT_FOUND))?;
+        elapsed(&mut milliseconds, start.cu_event(), end.cu_event()).result()?;
+    }
+    Ok(Duration::from_secs_f32(milliseconds / 1e3))
 }

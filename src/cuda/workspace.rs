@@ -58,6 +58,8 @@ fn owning_thread(stream: &CudaStream) -> Option<ThreadId> {
 
 impl Gpu {
     /// Frees the workspace that is kept between operations. It grows again on demand.
+    ///
+    /// A workspace is freed in its stream, so call this before a borrowed stream is destroyed.
     pub fn release_workspace(&self) {
         self.idle_workspaces().clear();
     }
@@ -71,9 +73,8 @@ impl Launcher<'_> {
     /// Scratch memory for this launcher's kernels. Each call gives other memory.
     pub fn workspace(&mut self, bytes: usize) -> Result<Workspace> {
         let allocation = match &self.aside {
-            Some(aside) => {
-                graph::take_workspace(bytes).map_or_else(|| Allocation::new(aside, bytes), Ok)
-            }
+            Some(aside) => graph::take_workspace(aside, bytes)
+                .map_or_else(|| Allocation::new(&aside.0, bytes), Ok),
             None => self.take_idle(bytes).map_or_else(|| Allocation::new(self.stream, bytes), Ok),
         }?;
         let counters = Out::from_address(allocation.address);
@@ -97,9 +98,9 @@ impl Launcher<'_> {
     }
 
     pub(super) fn return_workspace(&mut self) {
-        match self.aside {
+        match &self.aside {
             _ if self.workspace.is_empty() => {}
-            Some(_) => graph::keep_workspace(&mut self.workspace),
+            Some(aside) => graph::keep_workspace(aside, &mut self.workspace),
             None => self.gpu.idle_workspaces().append(&mut self.workspace),
         }
     }

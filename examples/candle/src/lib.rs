@@ -147,8 +147,7 @@ impl CustomOp1 for Contiguous<'_> {
 
 /// candle's buffer, and where the tensor lies in it.
 fn view<'a>((storage, layout): Input<'a>) -> Result<(&'a CudaSlice<bf16>, Strided)> {
-    let strides: Vec<_> = layout.stride().iter().map(|stride| stride.cast_signed()).collect();
-    let strided = Strided::new(layout.dims(), &strides, layout.start_offset());
+    let strided = Strided::from_integers(layout.dims(), layout.stride(), layout.start_offset());
     Ok((storage.as_cuda_slice()?, strided.map_err(Error::wrap)?))
 }
 

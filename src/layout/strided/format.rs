@@ -4,7 +4,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::Strided;
-use super::strided_layout::{MAX_RANK, past_buffer};
+use super::strided_layout::{MAX_RANK, check_rank, past_buffer};
 use crate::error::{Error, Message, Piece, expect};
 use crate::layout::Swizzle;
 use crate::{ensure, tri};
@@ -129,7 +129,7 @@ impl Format {
             " into parts of ",
             inner
         );
-        ensure!(rank < MAX_RANK, Limit, "rank ", rank + 1, " is past the limit of ", MAX_RANK);
+        tri!(check_rank(rank + 1));
         let mut result = Self { plain: false, ..*self };
         let (steps, mut d) = (&mut result.steps, rank);
         while d > axis {

@@ -1,5 +1,6 @@
 //! The run-time layout of a view.
 
+use core::fmt;
 use core::ops::Range;
 
 use crate::error::{Error, Message, Piece};
@@ -79,6 +80,26 @@ impl Strided {
         layout.checked()
     }
 
+    /// [`new`](Self::new) from lists of any integer types, such as candle's `usize` strides or
+    /// PyTorch's `i64` lengths.
+    ///
+    /// ```
+    /// use tilewright::layout::Strided;
+    ///
+    /// let layout = Strided::from_integers(&[2_i64, 3], &[1_usize, 2], 0)?;
+    /// assert_eq!(layout, Strided::column_major(&[2, 3])?);
+    /// assert!(Strided::from_integers(&[-1], &[1], 0).is_err());
+    /// # Ok::<(), tilewright::Error>(())
+    /// ```
+    pub fn from_integers<L, S>(lengths: &[L], strides: &[S], offset: usize) -> Result<Self, Error>
+    where
+        L: Copy + fmt::Display + TryInto<usize>,
+        S: Copy + fmt::Display + TryInto<isize>,
+    {
+        let (converted, steps) = (convert(lengths, "length")?, convert(strides, "stride")?);
+        Self::new(&converted[..lengths.len()], &steps[..strides.len()], offset)
+    }
+
     /// The packed layout whose last dimension is fastest.
     #[inline]
     pub const fn row_major(lengths: &[usize]) -> Result<Self, Error> {
@@ -146,7 +167,7 @@ impl Strided {
     #[inline]
     pub(super) const fn with_lengths(lengths: &[usize]) -> Result<Self, Error> {
         let rank = lengths.len();
-        ensure!(rank <= MAX_RANK, Limit, "rank ", rank, " is past the limit of ", MAX_RANK);
+        tri!(check_rank(rank));
         let mut layout = Self::SCALAR;
         layout.lengths.split_at_mut(rank).0.copy_from_slice(lengths);
         layout.rank = rank as u8;
@@ -305,6 +326,26 @@ impl Strided {
         }
         Some(offset)
     }
+}
+
+fn convert<T, U>(numbers: &[T], what: &str) -> Result<[U; MAX_RANK], Error>
+where
+    T: Copy + fmt::Display + TryInto<U>,
+    U: Copy + Default,
+{
+    check_rank(numbers.len())?;
+    let mut converted = [U::default(); MAX_RANK];
+    for (to, &number) in converted.iter_mut().zip(numbers) {
+        let unfit = |_| error!(OutOfRange, format_args!("{number} cannot be a {what}"));
+        *to = number.try_into().map_err(unfit)?;
+    }
+    Ok(converted)
+}
+
+#[inline]
+pub(super) const fn check_rank(rank: usize) -> Result<(), Error> {
+    ensure!(rank <= MAX_RANK, Limit, "rank ", rank, " is past the limit of ", MAX_RANK);
+    Ok(())
 }
 
 #[cold]

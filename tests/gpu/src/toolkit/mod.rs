@@ -8,10 +8,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use spec::Scale;
-use tilewright::cuda::{Borrowed, Compiled, Error, Family, Gpu, Result};
+use tilewright::cuda::{Borrowed, Buffer, BufferMut, Compiled, Error, Family, Gpu, Result};
 use tilewright::cudarc::driver::sys::{self, CUstreamCaptureMode};
 use tilewright::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr};
-use tilewright::layout::Strided;
 use tilewright::{include_family, include_kernel};
 
 static SCALE: Compiled<Scale> = include_kernel!("scale");
@@ -20,8 +19,8 @@ static SCALES: Family<u32, Scale> = include_family!("scales", spec::BLOCK_SIZES)
 fn double(
     (gpu, stream): (&Gpu, &Arc<CudaStream>),
     kernel: &Compiled<Scale>,
-    src: &CudaSlice<f32>,
-    dst: &mut CudaSlice<f32>,
+    src: &impl Buffer<f32>,
+    dst: &mut impl BufferMut<f32>,
 ) -> Result<()> {
     let len = src.len().min(dst.len()) as u32;
     let mut launcher = gpu.on(stream)?;
@@ -132,14 +131,46 @@ fn a_graph_is_recorded_only_with_the_callers_promise() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn borrowed_memory_is_written_and_stays_its_owners() {
-    let (gpu, stream) = crate::open();
-    let (_, owned) = ones_and_zeros(&stream, 8);
-    // SAFETY: `owned` outlives the work, and is only used on this stream.
-    let mut borrowed = unsafe { Borrowed::<f32>::new(&stream, owned.device_ptr(&stream).0, 8) };
-    let (ones, row) = (ones_and_zeros(&stream, 8).0, Strided::row_major(&[8]).unwrap());
-    gpu.copy(&stream, (&ones, row), (&mut borrowed.view_mut(), row)).unwrap();
-    drop(borrowed);
-    let _would_take_its_place = stream.alloc_zeros::<f32>(8).unwrap();
-    assert_eq!(stream.clone_dtoh(&owned).unwrap(), [1.0; 8]);
+fn work_joins_a_capture_that_another_library_began() {
+    let gpu = Gpu::from_context(another_context()).unwrap();
+    let stream = gpu.context().new_stream().unwrap();
+    let (src, mut dst) = ones_and_zeros(&stream, 8);
+    let through_workspace = || {
+        let address = gpu.on(&stream)?.workspace(32)?.bytes.address();
+        // SAFETY: the recording keeps the workspace, and nothing else here takes any.
+        let mut middle = unsafe { Borrowed::<f32>::new(&stream, address, 8) };
+        double((&gpu, &stream), &SCALE, &src, &mut middle)?;
+        double((&gpu, &stream), &SCALE, &middle, &mut dst)
+    };
+    // On this thread it is as strict as the global mode, which would reach the other tests too.
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).unwrap();
+    // SAFETY: the buffers and the result outlive the graph's only run.
+    let recorded = unsafe { gpu.record_into(&stream, through_workspace) }.unwrap();
+    let flags = sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+    let graph = stream.end_capture(flags).unwrap().unwrap();
+    assert_eq!(stream.clone_dtoh(&dst).unwrap(), [0.0; 8]);
+    graph.launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&dst).unwrap(), [4.0; 8]);
+    assert!(recorded.is_some());
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn borrowed_memory_is_ordered_with_its_owners_stream_and_stays_its_owners() {
+    let (gpu, owners) = crate::open();
+    let (other, len) = (owners.fork().unwrap(), 1 << 26);
+    let (ones, mut owned) = ones_and_zeros(&owners, len);
+    let (_, mut slow) = ones_and_zeros(&owners, len);
+    for _ in 0..50 {
+        double((&gpu, &owners), &SCALE, &ones, &mut slow).unwrap();
+    }
+    double((&gpu, &owners), &SCALE, &ones, &mut owned).unwrap();
+    // SAFETY: both outlive the work, and are otherwise used only on their owner's stream.
+    let borrow = |buffer: &CudaSlice<f32>| unsafe {
+        Borrowed::<f32>::new(&owners, buffer.device_ptr(&owners).0, 8)
+    };
+    double((&gpu, &other), &SCALE, &borrow(&owned), &mut borrow(&slow)).unwrap();
+    let _would_take_its_place = owners.alloc_zeros::<f32>(len).unwrap();
+    assert_eq!(owners.clone_dtoh(&slow.slice(..8)).unwrap(), [4.0; 8]);
+    assert_eq!(other.clone_dtoh(&borrow(&slow)).unwrap(), [4.0; 8]);
 }
