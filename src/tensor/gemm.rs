@@ -115,13 +115,19 @@ impl Operands {
         let [mut a_packed, mut b_packed, mut product] =
             self.matrices.map(|matrix| vec![S::zero(); matrix.size()]);
         let k = self.matrices[0].lengths()[1];
+        // An operand that is broadcast over the batch is packed once.
+        let mut packed_from = [None; 2];
         let mut batch = |offsets: [usize; 3]| {
             let matrix = |i: usize| {
                 Strided::new(self.matrices[i].lengths(), self.matrices[i].strides(), offsets[i])
             };
             if k > 0 && !alpha.is_zero() {
-                pack(&a.narrowed(matrix(0)?), &mut a_packed)?;
-                pack(&b.narrowed(matrix(1)?), &mut b_packed)?;
+                if packed_from[0].replace(offsets[0]) != Some(offsets[0]) {
+                    pack(&a.narrowed(matrix(0)?), &mut a_packed)?;
+                }
+                if packed_from[1].replace(offsets[1]) != Some(offsets[1]) {
+                    pack(&b.narrowed(matrix(1)?), &mut b_packed)?;
+                }
                 multiply(&a_packed, &b_packed, &mut product, k);
             }
             let product = View::row_major(&product, self.matrices[2].lengths())?;

@@ -100,6 +100,9 @@ impl<'a, T> View<'a, T> {
     where
         T: Clone,
     {
+        if let Some(elements) = self.as_dense_slice().filter(|_| self.layout.is_row_major()) {
+            return elements.to_vec();
+        }
         let mut elements = Vec::with_capacity(self.size());
         self.fold((), |(), element| elements.push(element.clone()));
         elements

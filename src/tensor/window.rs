@@ -35,11 +35,16 @@ impl<'a, T: Copy, const X: usize> DistributedTile<'a, T, X> {
 
     /// Calls `visit` with each thread, and the tile coordinate of each of its values in turn.
     pub fn sweep(&mut self, mut visit: impl FnMut(i64, &[i64], &mut T)) {
-        let threads = self.values.chunks_exact_mut(self.distribution.values() as usize);
-        for (thread, values) in (0..).zip(threads) {
-            for (number, value) in (0..).zip(values) {
-                let coordinate = self.distribution.at(thread, number).expect("both are in range");
-                visit(thread, coordinate.as_slice(), value);
+        // A coordinate is the thread's share plus the value's, so each share is found once.
+        let share = |thread, value| self.distribution.at(thread, value).expect("both are in range");
+        let steps: Vec<_> = (0..self.distribution.values()).map(|value| share(0, value)).collect();
+        let mut coordinate = self.distribution.shape().to_vec();
+        for (thread, values) in (0..).zip(self.values.chunks_exact_mut(steps.len())) {
+            let origin = share(thread, 0);
+            for (step, value) in steps.iter().zip(values) {
+                let shares = origin.as_slice().iter().zip(step.as_slice());
+                coordinate.iter_mut().zip(shares).for_each(|(index, (a, b))| *index = a + b);
+                visit(thread, &coordinate, value);
             }
         }
     }

@@ -44,6 +44,17 @@ fn equality_reaches_the_last_element() {
 }
 
 #[test]
+fn a_padded_matrix_of_any_width_is_summed_without_its_gaps() {
+    let data: Vec<i64> = (0..4000).map(|i| i * i).collect();
+    for (rows, columns) in [3, 19, 61].into_iter().flat_map(|rows| (1..60).map(move |n| (rows, n)))
+    {
+        let whole = View::row_major(&data[..rows * 63], &[rows, 63]).unwrap();
+        let view = whole.slice(1, 2..columns + 2).unwrap();
+        assert_eq!(view.sum::<i64>(), view.iter().sum::<i64>(), "{view:?}");
+    }
+}
+
+#[test]
 fn nans_and_infinities_never_pass_by_accident() {
     const INF: f32 = f32::INFINITY;
     let close = |a: f32, b: f32| line(&[a]).check_close(&line(&[b]), 0.1, 0.01).is_ok();
