@@ -33,7 +33,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error with this text.
+    #[doc(hidden)]
     #[cold]
     pub const fn new(kind: ErrorKind, message: Message) -> Self {
         Self { kind, message }

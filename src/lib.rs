@@ -21,35 +21,44 @@
 //! | `cli`, `ndarray`, `rayon` | the command line; ndarray's views; threads for host copies | |
 #![cfg_attr(not(any(feature = "std", test)), no_std)]
 
-pub mod compile_time;
-pub mod element;
-pub mod element_picker;
+// The layers, lowest first. What is hidden or private here is exported at the root, below.
+#[doc(hidden)]
 pub mod error;
+
+#[doc(hidden)]
+pub mod compile_time;
+mod element_picker;
+mod static_array;
+
+pub mod element;
 pub mod layout;
-pub mod static_array;
 pub mod tensor;
 
-#[cfg(feature = "build")]
-pub mod builder;
 #[cfg(feature = "std")]
 pub mod codegen;
-#[cfg(feature = "cuda")]
-pub mod cuda;
-#[cfg(feature = "std")]
-pub mod kernels;
 #[cfg(feature = "std")]
 pub mod trace;
+
+#[cfg(feature = "build")]
+mod builder;
+#[cfg(feature = "cuda")]
+pub mod cuda;
+
+#[cfg(feature = "std")]
+pub mod kernels;
+
+#[cfg(feature = "build")]
+pub use builder::{Build, BuildError};
+#[doc(inline)]
+pub use compile_time::*;
+pub use element_picker::{ConstantContainerElementPicker, ContainerElementPicker};
+#[doc(inline)]
+pub use error::{Error, ErrorKind, expect};
+pub use static_array::{MultiIndex, StaticallyIndexedArray};
 
 #[cfg(feature = "cuda")]
 pub use cudarc;
 pub use {const_default, float8, generic_array, half, num_traits, typenum};
-
-#[cfg(feature = "build")]
-pub use builder::{Build, BuildError};
-pub use compile_time::*;
-pub use element_picker::*;
-pub use error::{Error, ErrorKind, expect};
-pub use static_array::*;
 
 /// Compiles and runs the manual's examples.
 #[cfg(all(doctest, feature = "kernels", feature = "ndarray"))]
@@ -66,7 +75,6 @@ mod manual {
         coming_from = "docs/coming-from-cute-and-ck.md";
         containers = "docs/containers.md";
         descriptors = "docs/descriptors.md";
-        frameworks = "docs/frameworks.md";
         kernels = "docs/kernels.md";
         layouts = "docs/layouts.md";
         products = "docs/products.md";

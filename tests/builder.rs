@@ -170,7 +170,7 @@ fn a_kernel_for_no_listed_card_is_left_out() {
 
 #[test]
 fn names_and_paths_cannot_become_code() {
-    let refusal = |kernel: Kernel<Fill>| kernel.definition().to_cuda("k").unwrap_err().to_string();
+    let refusal = |kernel: Kernel<Fill>| kernel.to_cuda("k").unwrap_err().to_string();
     assert_says(&refusal(Kernel::new("a.cu", "f(); g")), &["\"f(); g\" is not an identifier"]);
     assert_says(&refusal(Kernel::new("a.cu\"\n#error", "f")), &["cannot include"]);
     assert_says(&refusal(Kernel::new("a.cu", "f").declare("a b", &1)), &["not an identifier"]);

@@ -1,6 +1,6 @@
 //! Constants and types as declarations in a kernel's generated source.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use crate::element::{CudaForm, CudaType, DeviceType};
 use crate::ensure;
@@ -8,7 +8,8 @@ use crate::error::Error;
 
 /// A value that a kernel's generated source can declare.
 pub trait ToCuda {
-    /// CUDA C++ that declares this value at namespace scope under `name`, a checked identifier.
+    /// CUDA C++ that declares this value at namespace scope under `name`, which `Kernel::declare`
+    /// has checked to be an identifier.
     /// The text includes whatever headers it needs.
     fn to_cuda(&self, name: &str) -> Result<String, Error>;
 }
@@ -23,6 +24,10 @@ pub fn check_identifier(name: &str) -> Result<(), Error> {
         " is not an identifier: use ASCII letters, digits and `_`, and no digit first"
     );
     Ok(())
+}
+
+pub(super) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
 macro_rules! constants {

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::declaration::joined;
 use super::{ToCuda, check_identifier};
 use crate::element::ScalarKind;
 use crate::error::Error;
@@ -13,7 +14,7 @@ use crate::layout::hopper::{
 const FUNCTION: &str = "static constexpr __host__ __device__";
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    joined(items, ", ")
 }
 
 /// A function body that looks `index` up. With a constant index it compiles to nothing.

@@ -50,7 +50,7 @@ impl LaunchShape {
 /// tilewright::params! { struct Fill { dst: Out<f32>, value: f32 } }
 ///
 /// let kernel = Kernel::<Fill>::new("fill.cu", "fill").threads(128).declare("kUnroll", &4_u32);
-/// let cuda = kernel.definition().to_cuda("fill")?;
+/// let cuda = kernel.to_cuda("fill")?;
 /// assert!(cuda.contains("constexpr unsigned kUnroll = 4u;"));
 /// # Ok::<(), tilewright::Error>(())
 /// ```
@@ -152,7 +152,7 @@ impl<P: DeviceType> Kernel<P> {
     }
 
     /// The declaration without its Rust type.
-    pub fn definition(&self) -> &Definition {
+    pub(crate) fn definition(&self) -> &Definition {
         &self.definition
     }
 
@@ -162,6 +162,13 @@ impl<P: DeviceType> Kernel<P> {
             self.definition.first_error.get_or_insert(error);
             String::new()
         })
+    }
+}
+
+/// The whole translation unit, for other build systems. Its entry point is `tw_` and the name.
+impl<P> ToCuda for Kernel<P> {
+    fn to_cuda(&self, name: &str) -> Result<String, Error> {
+        self.definition.to_cuda(name)
     }
 }
 
@@ -178,7 +185,7 @@ fn include_line(path: &str) -> Result<String, Error> {
 
 /// All that is compiled and launched for one [`Kernel`].
 #[derive(Clone, Debug)]
-pub struct Definition {
+pub(crate) struct Definition {
     /// The parameter struct.
     pub params: CudaType,
     /// How it is launched.
@@ -199,6 +206,7 @@ impl Definition {
     }
 
     /// A hash of the whole declaration, though not of the files that it includes.
+    #[allow(dead_code, reason = "only the builder and the launch layer compare them")]
     pub fn fingerprint(&self) -> u64 {
         mix_text(FNV_BASIS, &format!("{self:?}"))
     }
@@ -224,7 +232,6 @@ impl Definition {
     }
 }
 
-/// The whole translation unit, with the entry point [`Definition::entry_point`] of `name`.
 impl ToCuda for Definition {
     fn to_cuda(&self, name: &str) -> Result<String, Error> {
         check_identifier(name)?;

@@ -7,9 +7,13 @@ mod kernel;
 mod kernel_set;
 mod params;
 
-pub use declaration::{ToCuda, TypeAlias, check_identifier, declare_type};
-pub use kernel::{Definition, Kernel, LaunchShape, Target};
+pub use declaration::ToCuda;
+pub(crate) use declaration::{TypeAlias, check_identifier, declare_type};
+pub(crate) use kernel::Definition;
+pub use kernel::{Kernel, LaunchShape, Target};
 pub use kernel_set::KernelSet;
 #[allow(unused_imports, reason = "only the builder reads a set")]
 pub(crate) use kernel_set::{Group, Unit};
-pub use params::{In, Out, TensorMap, fingerprint};
+#[doc(hidden)]
+pub use params::fingerprint;
+pub use params::{In, Out, TensorMap};

@@ -66,7 +66,7 @@ impl<P> std::fmt::Debug for Compiled<P> {
 /// Embeds the kernel that the build script added with `Build::kernel(name, ..)`.
 ///
 /// ```ignore
-/// static FILL: Compiled<Fill> = include_kernel!("fill");
+/// static SCALE: Compiled<Scale> = include_kernel!("scale");
 /// ```
 ///
 /// If it was compiled with another parameter struct, the `static` does not compile.

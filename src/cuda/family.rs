@@ -70,7 +70,7 @@ impl<C: Debug, P: DeviceType> Family<C, P> {
 /// Give it the same configurations.
 ///
 /// ```ignore
-/// static GEMMS: Family<Config, Params> = include_family!("gemm", configurations());
+/// static SCALES: Family<u32, Scale> = include_family!("scales", spec::BLOCK_SIZES);
 /// ```
 #[macro_export]
 macro_rules! include_family {

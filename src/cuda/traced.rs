@@ -13,9 +13,9 @@ use crate::trace::{Argument, Bound, Packed, Parameter, Params, Slice, SliceMut, 
 /// A [`Trace`] that a build script compiled.
 ///
 /// ```ignore
-/// static SCALE: Traced<(SliceMut<f32>, Value<f32>)> = Traced::new(include_kernel!("scale"), scale);
+/// static GEMM: Traced<gemm::Parameters> = Traced::new(include_kernel!("gemm"), gemm::trace);
 ///
-/// SCALE.launch(&gpu, &stream, blocks, (&mut buffer, 2.0))?;
+/// GEMM.launch(gpu, stream, grid, (&a, &b, &mut sums, lengths))?;
 /// ```
 ///
 /// Launching is safe, as no trace can fault or hang: accesses are bounded by their buffers, loops

@@ -11,7 +11,7 @@ use crate::ensure;
 use crate::error::Error;
 
 /// The operations on 32-bit words that [`random_word`] is made of. All wrap.
-pub trait WordOps {
+pub(crate) trait WordOps {
     /// A 32-bit word, or a stand-in that records what is done to it.
     type Word: Clone;
 
@@ -25,7 +25,11 @@ pub trait WordOps {
 
 /// The random word at `index`, given as its low and its high half, in the stream that `key` names.
 #[inline(always)]
-pub fn random_word<O: WordOps>(ops: &mut O, key: [O::Word; 2], index: [O::Word; 2]) -> O::Word {
+pub(crate) fn random_word<O: WordOps>(
+    ops: &mut O,
+    key: [O::Word; 2],
+    index: [O::Word; 2],
+) -> O::Word {
     let ([first, second], [low, high]) = (key, index);
     // The second key enters after a round, so that no two streams are shifts of each other.
     let high = ops.mul(high, 0x1656_67B1);
@@ -69,6 +73,7 @@ impl WordOps for Host {
 
 /// The keys of the two streams of a seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Keys(pub [[u32; 2]; 2]);
 
 impl Keys {
@@ -107,7 +112,7 @@ fn halves(value: u64) -> [u32; 2] {
 /// | 64-bit integer | `first + ((ww * extra + ww) >> 64)`, in 128 bits |
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Uniform<T> {
-    /// The keys.
+    #[doc(hidden)]
     pub keys: Keys,
     /// For floats, the low bound.
     pub low: f64,
@@ -192,7 +197,8 @@ fn whole_numbers(low: f64, high: f64) -> (i128, i128) {
 /// value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gaussian<T> {
-    /// The keys: stream 0 gives the radius and stream 1 the angle.
+    /// Stream 0 gives the radius and stream 1 the angle.
+    #[doc(hidden)]
     pub keys: Keys,
     /// The mean.
     pub mean: f64,

@@ -19,7 +19,7 @@ fn run<const N: usize>(kernel: impl FnOnce(&mut Context, SliceMut<u32>)) -> [u32
 }
 
 fn cuda<P: Parameter>(trace: &Trace<P>) -> String {
-    trace.kernel().unwrap().definition().to_cuda("test").unwrap()
+    trace.kernel().unwrap().to_cuda("test").unwrap()
 }
 
 /// Checks that `error` starts with this line of the calling file, and holds each of `parts`.

@@ -2,7 +2,8 @@
 
 use super::expression::Expression;
 use super::launch::Words;
-use super::members::{Members, WORDS, count_type, joined, names, select};
+use super::members::{Members, WORDS, count_type, names, select};
+use crate::codegen::declaration::joined;
 use crate::codegen::{ToCuda, check_identifier};
 use crate::error::Error;
 use crate::layout::descriptor::{Adaptor, Descriptor, Distribution, Map};

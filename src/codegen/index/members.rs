@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use super::expression::Expression;
 use super::printer::Printer;
+use crate::codegen::declaration::joined;
 use crate::layout::index::{Program, Width};
 
 /// The member of a launch-time descriptor that holds its parameters.
@@ -24,10 +25,6 @@ pub(super) fn count_type(count: i64) -> &'static str {
 /// `c0`, `c1` and so on.
 pub(super) fn names(prefix: &str, count: usize) -> Vec<Expression> {
     (0..count).map(|k| Expression::atom(format!("{prefix}{k}"))).collect()
-}
-
-pub(super) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
 /// The entry of `choices` that the variable `index` selects. Unlike an array, it needs no memory.

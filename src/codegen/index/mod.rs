@@ -11,7 +11,9 @@ mod printer;
 pub(crate) use expression::{Expression, Operator};
 pub(crate) use printer::Printer;
 
-pub use launch::{Bound, LaunchDescriptor, bind};
+#[doc(hidden)]
+pub use launch::bind;
+pub use launch::{Bound, LaunchDescriptor};
 
 /// What `launch_descriptor!` is built on.
 #[doc(hidden)]

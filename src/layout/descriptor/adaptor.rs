@@ -87,6 +87,7 @@ impl<const TOP: usize, const BOTTOM: usize> Adaptor<TOP, BOTTOM> {
     }
 
     /// Its index program: one input for each top dimension, one output for each bottom one.
+    #[doc(hidden)]
     pub const fn program(&self) -> &Program {
         &self.map.program
     }

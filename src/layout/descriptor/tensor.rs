@@ -213,6 +213,7 @@ impl<const N: usize> Descriptor<N> {
     }
 
     /// Its index program: one input for each dimension, and the offset as the output.
+    #[doc(hidden)]
     pub const fn program(&self) -> &Program {
         &self.map.program
     }

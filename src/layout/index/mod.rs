@@ -1,8 +1,8 @@
-//! The index program, to which layouts and descriptors are lowered, and division by a number
-//! that is fixed at launch.
+//! Extents that are known only at launch, and division by them.
 //!
-//! Each formula is written once, against a builder that simplifies as it goes. The resulting
-//! [`Program`] is then evaluated in constants, evaluated at run time, or printed as CUDA C++.
+//! Behind these is the index program, to which layouts and descriptors are lowered. Each formula
+//! is written once, against a builder that simplifies as it goes. The result is then evaluated in
+//! constants, evaluated at run time, or printed as CUDA C++.
 
 mod builder;
 mod divisor;
@@ -19,7 +19,9 @@ pub(crate) use builder::Builder;
 pub use divisor::{Divisor, WideDivisor};
 pub use extent::{AsExtent, Extent};
 pub(crate) use lanes::{Lane, Operand};
-pub use program::{Op, Program, Step, Value, Width};
+pub use program::Width;
+#[doc(hidden)]
+pub use program::{Op, Program, Step, Value};
 pub(crate) use simplify::gcd;
 use sum::Sum;
 

@@ -99,7 +99,7 @@ impl Step {
     }
 }
 
-/// The size of the words that a program computes in.
+/// The size of the words that printed index code computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
     /// 32 bits.

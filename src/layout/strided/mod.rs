@@ -7,6 +7,8 @@ mod rearrange;
 mod strided_layout;
 mod walk;
 
+// The two processors' copies share these, and tests call them.
+#[doc(hidden)]
 pub use copy::{CopyPiece, CopySide, check_copy, for_each_copy_piece};
 pub use format::Format;
 pub use plan::{Loop, LoopOrder, LoopPlan};
