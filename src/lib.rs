@@ -49,8 +49,14 @@ pub mod kernels;
 
 #[cfg(feature = "build")]
 pub use builder::{Build, BuildError};
+// The compiler's messages name the bounds by this shorter path.
+#[doc(hidden)]
+pub use compile_time::detail;
 #[doc(inline)]
-pub use compile_time::*;
+pub use compile_time::{
+    Container, InRange, IndexTuple, Number, Permutation, PickList, Picks, PicksInRange, SameSize,
+    Sequence, SequenceOp, StaticBuffer, ToNumber, Tuple, TupleElement, ford,
+};
 pub use element_picker::{ConstantContainerElementPicker, ContainerElementPicker};
 #[doc(inline)]
 pub use error::{Error, ErrorKind, expect};

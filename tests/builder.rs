@@ -14,14 +14,16 @@ params! { struct Fill { dst: Out<f32>, index: u32 } }
 
 const FILL: &str = "__device__ void fill(const Fill& p) { p.dst[threadIdx.x] = kValue; }\n";
 const SCRIPT: &str = "TILEWRIGHT_TEST_VALUE";
+const PORTABLE: &str = "TILEWRIGHT_TEST_PORTABLE";
 
 /// The build script, which the other tests run in a process of its own.
 #[test]
 #[ignore = "the other tests run it"]
 fn build_script() {
     let Ok(value) = env::var(SCRIPT) else { return };
+    let target = if env::var_os(PORTABLE).is_some() { Target::Portable } else { Target::Hopper };
     let kernel = |source, value: i32| {
-        Kernel::<Fill>::new(source, "fill").target(Target::Hopper).declare("kValue", &value)
+        Kernel::<Fill>::new(source, "fill").target(target).declare("kValue", &value)
     };
     let mut build = Build::new();
     build
@@ -161,6 +163,23 @@ fn a_missing_or_old_nvcc_says_how_to_get_one() {
     assert!(project.compiled(&[none[0], none[1], ("DOCS_RS", "1")]).is_empty());
     project.nvcc("echo 'Cuda compilation tools, release 11.8, V11.8.89'");
     assert_says(&project.build(&[]), &["not a usable nvcc", "11.8", "version 12 or later"]);
+}
+
+#[test]
+fn a_folder_that_nvcc_would_misread_is_refused() {
+    let project = Project::new();
+    for (name, character) in [("a,b", "','"), ("$(exit)", "'$'")] {
+        let said = project.build(&[("OUT_DIR", project.path(name).to_str().unwrap())]);
+        assert_says(&said, &[name, character, "build in a folder without it"]);
+    }
+}
+
+#[test]
+fn with_no_list_and_no_gpu_the_default_cards_are_built_for() {
+    let project = Project::new();
+    project.compiled(&[("TILEWRIGHT_ARCHS", ""), (PORTABLE, "1")]);
+    let embedded = fs::read_to_string(project.path("out/tilewright/one.rs")).unwrap();
+    assert_says(&embedded, &[r#"["sm_80", "sm_90", "compute_90"]"#]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tilewright::element::bf16;
 use tilewright::expect;
 use tilewright::kernels::Flavor;
-use tilewright::kernels::specs::gemm::hopper::{Config, Tiles, Tiling};
+use tilewright::kernels::hopper::{Config, Tiles, Tiling};
 use tilewright::tensor::{View, ViewMut, reference_gemm};
 
 /// A tile of 128 x 256 x 64, in 4 stages, for clusters of 2 blocks.

@@ -23,6 +23,11 @@ pub enum BuildError {
          later. Write a list such as `80,90`."
     )]
     Architecture { list: String, entry: String },
+    #[error(
+        "nvcc cannot use the folder {}, whose name holds {character:?}: build in a folder without it",
+        path.display()
+    )]
+    UnusablePath { path: PathBuf, character: char },
     #[error("{what} is refused: {reason}")]
     Refused { what: String, reason: Box<Error> },
     #[error("{0} is added to the build twice")]

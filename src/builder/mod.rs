@@ -171,6 +171,7 @@ impl Build {
         architectures: &Architectures,
         out_dir: &Path,
     ) -> Result<Vec<Vec<u8>>, BuildError> {
+        nvcc::check_folder(out_dir)?;
         let cache_dir = setting("TILEWRIGHT_CACHE").map_or(out_dir.join("cache"), PathBuf::from);
         let cache = Cache::open(cache_dir, &nvcc.roots)?;
         let keep = self.keep.clone().or(setting("TILEWRIGHT_KEEP").map(PathBuf::from));

@@ -35,6 +35,7 @@ pub struct Output {
 
 impl Nvcc {
     pub fn find(include_dirs: Vec<PathBuf>, flags: &[OsString]) -> Result<Self, BuildError> {
+        include_dirs.iter().try_for_each(|dir| check_folder(dir))?;
         let path = locate()?;
         let version = Command::new(&path).arg("--version").output().map_err(at_path(&path))?;
         let said = String::from_utf8_lossy(&[version.stdout, version.stderr].concat()).into_owned();
@@ -80,6 +81,7 @@ impl Nvcc {
         image: &[u8],
         dir: &Path,
     ) -> Result<(), BuildError> {
+        check_folder(dir)?;
         let kept = dir.join(source.file_prefix().unwrap_or_default());
         let [ptx, fatbin, sass] = ["ptx", "fatbin", "sass"].map(|kind| kept.with_extension(kind));
         fs::create_dir_all(dir)
@@ -97,6 +99,14 @@ impl Nvcc {
         let mut command = Command::new(&self.path);
         command.args(&self.arguments).args(gencode).arg(source).arg("-o").arg(output);
         command
+    }
+}
+
+/// nvcc splits its arguments at commas, and hands them to a shell without escaping these others.
+pub fn check_folder(path: &Path) -> Result<(), BuildError> {
+    match path.to_string_lossy().chars().find(|&c| ",'\"$`".contains(c)) {
+        Some(character) => Err(BuildError::UnusablePath { path: path.to_owned(), character }),
+        None => Ok(()),
     }
 }
 

@@ -1,15 +1,26 @@
-//! The bundled operations, in two halves.
+//! The bundled operations: products, copies and fills.
 //!
-//! [`specs`] holds their layouts, proofs and planners. It is pure, so build.rs includes it and its
-//! tests need no GPU. The launchers embed what build.rs compiled, and need their cargo features.
+//! Each is a method of `cuda::Gpu`, under its cargo feature. What describes one, such as a
+//! [`Product`] or a [`Recipe`], needs no feature, so build scripts and [`host`] take it too.
 
 pub mod host;
 #[cfg(feature = "_bundled")]
 mod launchers;
+// Layouts, proofs and planners. They are pure, so build.rs includes them and tests need no GPU.
+#[doc(hidden)]
 pub mod specs;
 
 #[cfg(feature = "_bundled")]
 pub use launchers::*;
+#[doc(inline)]
+pub use specs::fill::{Fill, Map};
+#[doc(inline)]
 pub use specs::gemm::{
     Activation, Convolution, Flavor, Fusion, Operands, Precision, Product, Recipe, einsum_lengths,
 };
+
+/// The tiles of the Hopper product, for [`Recipe::add_tilings_to`].
+pub mod hopper {
+    #[doc(inline)]
+    pub use super::specs::gemm::hopper::{Config, Form, Store, Tiles, Tiling, bundled_tilings};
+}

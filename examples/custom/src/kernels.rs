@@ -2,7 +2,7 @@
 
 use tilewright::Error;
 use tilewright::half::bf16;
-use tilewright::kernels::specs::fill::Map;
+use tilewright::kernels::Map;
 use tilewright::trace::{Init, Slice, SliceMut, Trace, Value};
 
 pub type RowSums = (Slice<f32>, SliceMut<f32>, Value<u32>);

@@ -39,7 +39,7 @@ impl GemmKernels {
 /// it the same recipe; after `add_tilings_to`, give it the same tilings too.
 ///
 /// ```ignore
-/// static CLAMPED: GemmKernels = include_gemm_kernels!("clamped", spec::clamped());
+/// static MASKED: GemmKernels = include_gemm_kernels!("masked", recipe::recipe());
 /// ```
 #[macro_export]
 macro_rules! include_gemm_kernels {

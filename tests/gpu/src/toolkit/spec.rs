@@ -2,7 +2,7 @@
 
 use tilewright::codegen::{In, Kernel, KernelSet, Out, Target, TensorMap};
 use tilewright::element::{ScalarKind, bf16, f16};
-use tilewright::kernels::specs::gemm::hopper::{Store, Tiling};
+use tilewright::kernels::hopper::{Store, Tiling};
 use tilewright::kernels::{Flavor, Recipe};
 use tilewright::layout::atom::{Major, SwizzleSpan};
 use tilewright::layout::hopper::{SharedPlan, TmaTile, Wgmma, WgmmaOperand};

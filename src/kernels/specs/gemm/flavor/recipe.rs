@@ -176,11 +176,6 @@ impl Flavor {
     fn feature(&self) -> Option<&'static str> {
         bundled_flavors().find(|(_, flavor)| flavor == self).map(|(feature, _)| feature.name)
     }
-
-    /// The CUDA types of A's and B's elements.
-    pub fn cuda_inputs(&self) -> [CudaType; 2] {
-        self.inputs.map(cuda_type)
-    }
 }
 
 /// The twin of a type that [`Flavor::check`] accepts.
