@@ -35,8 +35,8 @@ fn main() -> Result<()> {
         ROUNDING,
         [&x, &up, &up_bias, &down, &down_bias],
         |[x, up, up_bias, down, down_bias]| {
-            let hidden = project(x, up)?.broadcast_add(up_bias)?.gelu()?;
-            project(&hidden, down)?.broadcast_add(down_bias)
+            let hidden = x.broadcast_matmul(&up.t()?)?.broadcast_add(up_bias)?.gelu()?;
+            hidden.broadcast_matmul(&down.t()?)?.broadcast_add(down_bias)
         },
         |[x, up, up_bias, down, down_bias]| {
             ours.linear(&ours.linear(x, up, up_bias, Gelu)?, down, down_bias, Identity)
@@ -47,7 +47,7 @@ fn main() -> Result<()> {
         "50257-word projection",
         ROUNDING,
         [&x, &weight(WORDS, WIDTH)?],
-        |[x, words]| project(x, words),
+        |[x, words]| x.broadcast_matmul(&words.t()?),
         |[x, words]| ours.project(x, words),
     )?;
 
@@ -58,12 +58,6 @@ fn main() -> Result<()> {
         compare(name, 0.0, [view], |[view]| view.contiguous(), |[view]| ours.contiguous(view))?;
     }
     Ok(())
-}
-
-/// `x · weightᵀ` by candle, as one matrix product. `broadcast_matmul` would first copy the weight
-/// for each sequence.
-fn project(x: &Tensor, weight: &Tensor) -> Result<Tensor> {
-    x.flatten_to(1)?.matmul(&weight.t()?)?.reshape((BATCH, TOKENS, ()))
 }
 
 /// Prints one row. It fails if `ours` is further than `tolerance` from what candle gets in f32.
