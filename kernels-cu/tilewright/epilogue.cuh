@@ -34,6 +34,24 @@ __device__ __forceinline__ unsigned load_bits(const Vector& vector, unsigned ind
                : reinterpret_cast<const unsigned short*>(vector.data)[index];
 }
 
+// Brings an element close, for a load that will come too late to hide device memory's latency.
+template <class Vector>
+__device__ __forceinline__ void prefetch_element(const Vector& vector, unsigned index) {
+    if (vector.data == nullptr) return;
+    const auto bytes = 1ull * (index * vector.stride) * (vector.format == kVectorF32 ? 4 : 2);
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(vector.data + bytes));
+}
+
+// The same for the vectors of a `HookOperands` that an epilogue reads.
+template <unsigned kRowVectors, unsigned kColumnVectors, class Operands>
+__device__ __forceinline__ void prefetch_vectors(const Operands& hook, unsigned row,
+                                                 unsigned column) {
+    if (kRowVectors > 0) prefetch_element(hook.row0, row);
+    if (kRowVectors > 1) prefetch_element(hook.row1, row);
+    if (kColumnVectors > 0) prefetch_element(hook.column0, column);
+    if (kColumnVectors > 1) prefetch_element(hook.column1, column);
+}
+
 template <class Vector>
 __device__ __forceinline__ float decode(const Vector& vector, unsigned bits) {
     if (vector.format == kVectorF16) return __half2float(__ushort_as_half(bits));

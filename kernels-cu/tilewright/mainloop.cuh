@@ -7,29 +7,35 @@
 
 namespace tw {
 
-// Sums in the tensor cores' accumulators. `issue(stage, add)` issues a stage's wgmmas on `sums`
-// as one group, as `Product::multiply` does.
-// `meanwhile(step)` runs while that step's wgmmas do, and must leave `sums` alone.
-template <class Sums, class Ring, class Issue, class Meanwhile>
-__device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned steps, Issue issue,
-                                           Meanwhile meanwhile) {
+// Issues a tile's steps from `first` up to `end`, and leaves the last in flight: what follows runs
+// in its shadow, and must leave the sums alone. `issue(stage, add)` issues a stage's wgmmas as one
+// group, as `Product::multiply` does.
+template <class Ring, class Issue>
+__device__ __forceinline__ void issue_stages(Ring& ring, unsigned first, unsigned end,
+                                             Issue issue) {
 #pragma unroll 1
-    for (unsigned step = 0; step < steps; ++step, ring.advance()) {
+    for (unsigned step = first; step < end; ++step, ring.advance()) {
         ring.wait_full();
         issue(ring.stage, step > 0);
         // One step stays in flight, so the tensor cores never wait for this loop.
         wgmma_wait<1>();
         if (step > 0) ring.release(ring.previous_stage());
-        meanwhile(step);
     }
+}
+
+// After a tile's last step is issued: waits for its sums.
+template <class Sums, class Ring>
+__device__ __forceinline__ void finish_stages(Sums& sums, const Ring& ring) {
     wgmma_wait();
     pin(sums);
     ring.release(ring.previous_stage());
 }
 
+// Sums a whole tile in the tensor cores' accumulators.
 template <class Sums, class Ring, class Issue>
 __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned steps, Issue issue) {
-    sum_stages(sums, ring, steps, issue, [](unsigned) {});
+    issue_stages(ring, 0, steps, issue);
+    finish_stages(sums, ring);
 }
 
 // Sums each stage apart and adds it to `sums` in f32, times a scale. This is the hook for

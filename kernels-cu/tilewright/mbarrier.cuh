@@ -41,6 +41,22 @@ __device__ __forceinline__ void mbarrier_arrive_expecting(unsigned barrier, unsi
                  : "memory");
 }
 
+// Stores four numbers in another block of the cluster, and counts their bytes on a barrier there.
+// Both addresses come from `address_in_block`. Casting wgmma's accumulators to one type instead
+// would make ptxas serialise the wgmmas.
+#define TW_SEND_FOUR(TYPE, OPERAND)                                                                \
+    __device__ __forceinline__ void send_four(unsigned to, const TYPE* values, unsigned barrier) { \
+        asm volatile(                                                                              \
+            "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, "     \
+            "%5}, [%1];" ::"r"(to),                                                                \
+            "r"(barrier), OPERAND(values[0]), OPERAND(values[1]), OPERAND(values[2]),              \
+            OPERAND(values[3])                                                                     \
+            : "memory");                                                                           \
+    }
+TW_SEND_FOUR(float, "f")
+TW_SEND_FOUR(int, "r")
+#undef TW_SEND_FOUR
+
 // Makes the phase also wait for this thread's earlier cp.async copies. It is not an arrival.
 __device__ __forceinline__ void mbarrier_expect_cp_async(unsigned barrier) {
     asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");

@@ -3,9 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUlaunchAttributeID as Attribute};
-use cudarc::driver::{CudaStream, SyncOnDrop};
+use cudarc::driver::{CudaStream, SyncOnDrop, sys};
 
+use super::config::Config;
 use super::graph::{Aside, is_capturing};
 use super::workspace::Allocation;
 use super::{Buffer, BufferMut, Compiled, Error, Gpu, Result};
@@ -119,40 +119,20 @@ impl<'a> Launcher<'a> {
             return Ok(());
         }
         check_grid(grid, cluster)?;
-        // SAFETY: an attribute is plain integers, and its id of zero means "ignore".
-        let mut attributes: [sys::CUlaunchAttribute; 2] = unsafe { std::mem::zeroed() };
-        let mut count = 0;
-        if shape.dependent && loaded.dependent {
-            attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-            attributes[count].value.programmaticStreamSerializationAllowed = 1;
-            count += 1;
-        }
-        if cluster != kernel.shape().cluster {
-            attributes[count].id = Attribute::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-            attributes[count].value.clusterDim.x = cluster;
-            attributes[count].value.clusterDim.y = 1;
-            attributes[count].value.clusterDim.z = 1;
-            count += 1;
-        }
-        let config = sys::CUlaunchConfig {
-            gridDimX: grid[0],
-            gridDimY: grid[1],
-            gridDimZ: grid[2],
-            blockDimX: shape.block[0],
-            blockDimY: shape.block[1],
-            blockDimZ: shape.block[2],
-            sharedMemBytes: shape.shared_bytes,
-            hStream: self.stream.cu_stream(),
-            attrs: attributes.as_mut_ptr(),
-            numAttrs: count as u32,
-        };
+        let dependent = shape.dependent && loaded.dependent;
+        let mut config = Config::new(grid, shape, kernel.shape(), dependent);
         let mut arguments = [ptr::from_ref(params).cast_mut().cast()];
         self.gpu.context().bind_to_thread()?;
         // SAFETY: the entry point takes one `P`, which the driver copies and never writes; what
         // the kernel does with it is the caller's promise.
         let launched = unsafe {
             let function = loaded.function.cu_function();
-            sys::cuLaunchKernelEx(&config, function, arguments.as_mut_ptr(), ptr::null_mut())
+            sys::cuLaunchKernelEx(
+                config.on(self.stream.cu_stream()),
+                function,
+                arguments.as_mut_ptr(),
+                ptr::null_mut(),
+            )
         };
         Ok(launched.result()?)
     }

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod compiled;
+mod config;
 mod error;
 mod family;
 mod gpu;

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use cudarc::driver::sys::{CUfunction_attribute as Attribute, CUresult};
-use cudarc::driver::{CudaFunction, DriverError, LaunchConfig};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use cudarc::driver::{CudaFunction, DriverError};
 use cudarc::nvrtc::Ptx;
 
+use super::config::Config;
 use super::gpu::version_text;
 use super::{Compiled, Error, Gpu, Image, Result};
+use crate::codegen::LaunchShape;
 
 /// What a kernel takes of a GPU, and how much of it fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +40,12 @@ impl Gpu {
     /// Loads the kernel if need be, and tells its registers and occupancy.
     pub fn resources<P>(&self, kernel: &Compiled<P>) -> Result<Resources> {
         Ok(self.load(kernel.image)?.resources)
+    }
+
+    /// How many clusters of this many blocks of a Hopper kernel the GPU holds at once.
+    pub fn resident_clusters<P>(&self, kernel: &Compiled<P>, blocks: u32) -> Result<u32> {
+        let shape = LaunchShape { cluster: blocks, ..kernel.image.shape };
+        self.count_clusters(&self.load(kernel.image)?.function, shape, kernel.image.shape)
     }
 
     /// Whether the kernel was built for this GPU.
@@ -84,6 +92,27 @@ impl Gpu {
         Ok(Loaded { resources: self.measure(&function, image)?, dependent, function })
     }
 
+    fn count_clusters(
+        &self,
+        function: &CudaFunction,
+        shape: LaunchShape,
+        declared: LaunchShape,
+    ) -> Result<u32> {
+        let (mut config, mut count) =
+            (Config::new([shape.cluster, 1, 1], shape, declared, false), 0);
+        self.context().bind_to_thread()?;
+        // SAFETY: the call reads the configuration and writes one integer.
+        unsafe {
+            sys::cuOccupancyMaxActiveClusters(
+                &mut count,
+                function.cu_function(),
+                config.on(std::ptr::null_mut()),
+            )
+        }
+        .result()?;
+        Ok(count.unsigned_abs())
+    }
+
     fn measure(&self, function: &CudaFunction, image: &Image) -> Result<Resources> {
         let shape = image.shape;
         let blocks_per_multiprocessor = function.occupancy_max_active_blocks_per_multiprocessor(
@@ -94,13 +123,7 @@ impl Gpu {
         let resident_blocks = if shape.cluster == 1 {
             blocks_per_multiprocessor * self.properties().multiprocessors
         } else {
-            let one_cluster = LaunchConfig {
-                grid_dim: (shape.cluster, 1, 1),
-                block_dim: shape.block.into(),
-                shared_mem_bytes: shape.shared_bytes,
-            };
-            let stream = self.context().default_stream();
-            shape.cluster * function.occupancy_max_active_clusters(one_cluster, &stream)?
+            shape.cluster * self.count_clusters(function, shape, image.shape)?
         };
         Ok(Resources {
             registers: function.num_regs()?.unsigned_abs(),

@@ -24,7 +24,7 @@ fn matmul([m, n, k]: [usize; 3]) -> Problem {
 
 fn best(problem: &Problem) -> Result<Choice, Error> {
     let configs = configurations(&Recipe::new([BF16])?, bundled_tilings);
-    let all = choices(problem, &configs, &Properties::H100, Output::Callers)?;
+    let all = choices(problem, &configs, &Properties::H100, &[132, 66, 30, 15], Output::Callers)?;
     Ok(all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap())
 }
 
@@ -102,4 +102,33 @@ fn repacked_operands_merge_their_depth() {
     let (packed, repacks) = problem.repacked(&[Tensor::A, Tensor::B], Major::K).unwrap();
     assert!(!problem.is_matrix() && packed.is_matrix());
     assert!(repacks.iter().all(|repack| repack.packed.is_dense()));
+}
+
+#[test]
+fn a_launch_never_has_more_clusters_than_the_card_runs_at_once() {
+    let configs = configurations(&Recipe::new([BF16]).unwrap(), bundled_tilings);
+    let (card, resident) = (Properties::H100, [132, 66, 28, 0]);
+    for sizes in [[512, 896, 4864], [6153, 1024, 4096], [70, 300, 640]] {
+        let problem = matmul(sizes);
+        for choice in choices(&problem, &configs, &card, &resident, Output::Callers).unwrap() {
+            let (grid, blocks) =
+                (Mapping::new(&problem, &choice, 0, &card).unwrap().grid, choice.cluster.blocks());
+            assert!(grid / blocks <= resident[blocks.ilog2() as usize], "{grid} of {choice}");
+        }
+    }
+}
+
+#[test]
+fn a_last_wave_that_is_under_half_full_is_halved() {
+    // A wave and a half of the largest tiles, and so deep that adding the halves costs little.
+    let choice = best(&matmul([128 * 18, 256 * 11, 16384])).unwrap();
+    let all = choices(
+        &matmul([128 * 18, 256 * 11, 16384]),
+        &[Config::new(BF16, Tiling::new([128, 256, 64], 4, 2))],
+        &Properties::H100,
+        &[132, 66, 30, 15],
+        Output::Callers,
+    );
+    let only = all.unwrap().into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap();
+    assert!(only.halves && only.seconds < 1.1 * choice.seconds, "{only} against {choice}");
 }

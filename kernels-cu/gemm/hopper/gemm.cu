@@ -1,20 +1,25 @@
 // The Hopper product: persistent, warp-specialised, TMA in and wgmma on.
 //
+// A loop whose body ends in a branch of one lane needs a `__syncwarp` there. Else ptxas takes it
+// for divergent, keeps nothing in uniform registers, and spends four moves on each wgmma.
+//
 // src/kernels/specs/gemm/hopper/ declares every size and layout that is named here, and includes
 // one of the two `Store`s.
 
 #include <tilewright/grid.cuh>
 #include <tilewright/mainloop.cuh>
 
+#include "halves.cuh"
 #include "loader.cuh"
 #include "scales.cuh"
 
-// The stores of the last tile have left the staging buffers by this step.
-constexpr unsigned kPrepareStep = 2;
+// The stores of the last tile have left the staging buffers after this many steps.
+constexpr unsigned kStepsBeforePrepare = 3;
 // Named barriers, one of each kind for each consumer.
 constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
 
-// Calls `use` with the `tw::Product` for this launch's orientations or types.
+// Calls `use` with the `tw::Product` for this launch's orientations or types. A main loop has no
+// time for such a branch, so there is one of it for each variant.
 template <int kIndex = 0, class Use>
 __device__ __forceinline__ void with_product(unsigned variant, Use use) {
     if constexpr (kIndex + 1 < kVariants) {
@@ -56,35 +61,57 @@ struct Consumer {
 template <class Sums>
 __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, const Tile& tile,
                                          Smem::Ring& ring, Store& store, const Consumer& me) {
+    const unsigned steps = steps_of(p, tile);
     if constexpr (kPromotes) {
         store.prepare(tile);
-        // This loop has no time for a branch, so there is one of it for each variant.
         with_product(p.variant, [&](auto product) {
             const auto issue = [&](auto& part, unsigned stage, int block) {
                 product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows,
                                  Smem::Right::at(stage), false);
             };
             if constexpr (kBlockScaled) {
-                tw::sum_scaled_stages(sums, ring, p.steps, issue, BlockScales{me.warp_row});
+                tw::sum_scaled_stages(sums, ring, steps, issue, BlockScales{me.warp_row});
             } else {
-                tw::sum_scaled_stages(sums, ring, p.steps, issue, UnitScales{});
+                tw::sum_scaled_stages(sums, ring, steps, issue, UnitScales{});
             }
         });
     } else {
-        const unsigned prepare_step = min(kPrepareStep, p.steps - 1);
-        const auto issue = [&](unsigned stage, bool add) {
-            if (kPhased && !add) me.mask_lead(stage, tile.lead);
-            with_product(p.variant, [&](auto product) {
-                product.multiply(sums, Smem::Left::at(stage), me.first_row, Smem::Right::at(stage),
-                                 add);
-            });
-        };
-        const auto meanwhile = [&](unsigned step) {
-            if (kPingPong && step == p.steps - 1) me.pass_turn();
-            if (!kPingPong && step == prepare_step) store.prepare(tile);
+        static_assert(!kGrouped || kBlocks <= 2);
+        const int my_blocks = kGrouped ? row_blocks_of(tile) - me.first_row / kBlockRows : kBlocks;
+        const auto issue_steps = [&](unsigned first, unsigned end) {
+            const auto into = [&](auto& blocks) {
+                with_product(p.variant, [&](auto product) {
+                    tw::issue_stages(ring, first, end, [&](unsigned stage, bool add) {
+                        product.multiply(blocks, Smem::Left::at(stage), me.first_row,
+                                         Smem::Right::at(stage), add);
+                    });
+                });
+            };
+            if (my_blocks >= kBlocks) {
+                into(sums);
+            } else if (kBlocks > 1 && (kPingPong || my_blocks > 0)) {
+                into(sums[0]);
+            } else {
+                tw::issue_stages(ring, first, end, [](unsigned, bool) {});
+            }
         };
         if (kPingPong) store.prepare(tile), me.wait_turn();
-        tw::sum_stages(sums, ring, p.steps, issue, meanwhile);
+        if (kPhased) ring.wait_full(), me.mask_lead(ring.stage, tile.lead);
+        if constexpr (kPingPong) {
+            issue_steps(0, steps);
+            me.pass_turn();
+        } else {
+            // A loop, so that there is one copy of the wgmmas.
+#pragma unroll 1
+            for (unsigned first = 0, end = min(kStepsBeforePrepare, steps);;
+                 first = end, end = steps) {
+                issue_steps(first, end);
+                if (first > 0) break;
+                store.prepare(tile);
+                __syncwarp();
+            }
+        }
+        tw::finish_stages(sums, ring);
     }
 }
 
@@ -104,9 +131,14 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
             ring.skip(p.steps);
             continue;
         }
+        const Halves halves(warp);
+        if (tile.halved) tile.live = halves.keeps();
+        if (kGrouped && tile.left + me.warp_row >= tile.row_end) tile.live = false;
         Sums sums;
         sum_tile(sums, p, tile, ring, store, me);
+        if (tile.halved) halves.add_up(sums);
         if (tile.live) store.store(tile, sums);
+        __syncwarp();
     }
     store.finish();
 }
@@ -121,12 +153,14 @@ __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Wa
     const bool has_tile = loads && loader.next_tile();
     if (kPhased && has_tile && tw::elect_one()) tw::prefetch_map(loader.map());
     if (helps && tw::elect_one()) ring.init();
+    if (kMayHalve && warp == 3 && tw::elect_one()) Halves::init();
     tw::publish_mbarriers(ring.blocks > 1);
     if (has_tile) {
         tw::wait_for_previous_grid();
         do loader.load_tile(ring);
         while (loader.next_tile());
-        if (ring.blocks > 1) ring.drain();
+        // After a halved tile it is the consumers that wait for the other block.
+        if (ring.blocks > 1 && !loader.halved()) ring.drain();
     } else if (kBlockScaled && helps) {
         tw::wait_for_previous_grid();
         load_scales(p, walk, ring);

@@ -14,64 +14,119 @@ public:
     __device__ __forceinline__ bool next_tile() {
         Tile tile;
         if (!walk_.next(tile)) return false;
+        tile_ = tile;
         place_ = locate(operand_.placement, tile);
-        map_ = side_ == kRight ? kRightMap : kLeftMap + (kPhased ? tile.phase : 0);
         // The right operand is MN-major then, so its depth is free to start anywhere.
         if (kPhased && side_ == kRight) place_.at[1] -= tile.lead;
         return true;
     }
 
-    __device__ __forceinline__ const tw::TensorMap& map() const { return p_.maps.data[map_]; }
+    __device__ __forceinline__ bool halved() const { return tile_.halved; }
 
-    __device__ __forceinline__ void load_tile(Smem::Ring& ring) {
-#pragma unroll 1
-        for (unsigned step = 0; step < p_.steps; ++step, ring.advance(), advance()) {
-            ring.wait_empty();
-            const unsigned stage =
-                side_ == kLeft ? Smem::Left::at(ring.stage) : Smem::Right::at(ring.stage);
-            if (tw::elect_one()) load_stage(stage, ring.expect(operand_.stage_bytes));
+    __device__ __forceinline__ const tw::TensorMap& map() const {
+        return p_.maps.data[side_ == kRight ? kRightMap : kLeftMap + (kPhased ? tile_.phase : 0)];
+    }
+
+    __device__ __forceinline__ void load_tile(Smem::Ring& ring) const {
+        if (walk_.shift(other_side()) > 0 && !halved()) {
+            load_steps<true>(ring);
+        } else {
+            load_steps<false>(ring);
         }
     }
 
 private:
-    static __device__ __forceinline__ void move(Coordinates& place, const Move& by, int times = 1) {
+    // What this block fetches of each stage: every so-manieth box, for all that read it.
+    struct Share {
+        unsigned first_box, readers, ranks, boxes;
+    };
+
+    __device__ __forceinline__ Side other_side() const { return side_ == kLeft ? kRight : kLeft; }
+
+    static __device__ __forceinline__ Coordinates moved(Coordinates place, const Move& by,
+                                                        int times = 1) {
 #pragma unroll
         for (int d = 0; d < kMapRank; ++d) place.at[d] += times * by.by.data[d];
+        return place;
     }
 
-    // Depth is an odometer of three digits. A carry also winds the faster ones back, and the two
-    // that are counted here are zero again at a tile's end.
-    __device__ __forceinline__ void advance() {
-        move(place_, operand_.next_depth.data[0]);
-        if (++inner_ != p_.depth_counts.data[0]) return;
-        inner_ = 0;
-        move(place_, operand_.next_depth.data[1]);
-        if (++middle_ != p_.depth_counts.data[1]) return;
-        middle_ = 0;
-        move(place_, operand_.next_depth.data[2]);
-    }
-
-    // Of an operand that a pair shares, each block fetches every other box for both.
-    __device__ __forceinline__ void load_stage(unsigned stage, unsigned barrier) const {
-        const bool shared = kMayPair && p_.tiles.paired.data[1 - side_];
+    // A lone thread takes several clocks for each instruction, and small tiles wait for it. So
+    // whatever can be is decided outside the loop over the first digit of depth.
+    template <bool kShared>
+    __device__ __forceinline__ void load_steps(Smem::Ring& ring) const {
+        Share share{0, 1, 0, operand_.boxes};
+        if (kGrouped && side_ == kLeft) share.boxes = min(share.boxes, row_blocks_of(tile_));
+        if (kShared) {
+            share.first_box = walk_.place(other_side(), blockIdx.x);
+            share.readers = 1 << walk_.shift(other_side());
+            share.ranks = operand_.readers << (walk_.place(side_, blockIdx.x)
+                                               << (side_ == kLeft ? 0 : walk_.shift(kLeft)));
+        }
+        const unsigned bytes =
+            operand_.stage_bytes - (operand_.boxes - share.boxes) * operand_.box_bytes;
+        const unsigned first_stage = (side_ == kLeft ? Smem::Left::at() : Smem::Right::at()) +
+                                     share.first_box * operand_.box_bytes;
+        const unsigned stage_stride = side_ == kLeft ? Smem::Left::stride : Smem::Right::stride;
+        const auto& [along, across, beyond] = operand_.next_depth.data;
+        const unsigned run = first_digit_steps(p_, tile_), stride = 1 + halved();
+        Coordinates start = moved(place_, along, halved() ? blockIdx.x % 2 : 0);
+        if (!kUsesSecond) start = moved(start, operand_.next_box, share.first_box);
 #pragma unroll 1
-        for (unsigned box = shared ? blockIdx.x % 2 : 0; box < operand_.boxes; box += 1 + shared) {
-            // A gated pair's second weight fills the second half of the right tile.
-            const bool second = kUsesSecond && side_ == kRight && box >= operand_.boxes / 2;
-            const tw::TensorMap& from = second ? p_.maps.data[kSecondMap] : map();
-            Coordinates at = place_;
-            move(at, operand_.next_box, second ? box - operand_.boxes / 2 : box);
-            // A K-major stage that is deeper than a swizzle span is that many slabs.
+        for (unsigned runs = p_.depth_runs, middle = 0; runs > 0; --runs) {
+            Coordinates at = start;
+            unsigned steps = run;
+#pragma unroll 1
+            do {
+                ring.wait_empty();
+                if (tw::elect_one())
+                    load_stage<kShared>(share, at, first_stage + ring.stage * stage_stride,
+                                        ring.expect(bytes));
+                // The first digit is one of a map's first two dimensions.
+                at.at[0] += stride * along.by.data[0];
+                at.at[1] += stride * along.by.data[1];
+                ring.advance();
+            } while (--steps > 0);
+            start = moved(start, across);
+            if (++middle == p_.depth_counts.data[1]) middle = 0, start = moved(start, beyond);
+        }
+    }
+
+    template <bool kShared>
+    __device__ __forceinline__ void load_stage(const Share& share, Coordinates at, unsigned to,
+                                               unsigned barrier) const {
+        unsigned box = share.first_box;
+        if (kShared && box >= share.boxes) return;
+#pragma unroll 1
+        while (true) {
+            if constexpr (kUsesSecond) {
+                // A gated pair's second weight fills the second half of the right tile.
+                const bool second = side_ == kRight && box >= share.boxes / 2;
+                load_slabs<kShared>(
+                    second ? p_.maps.data[kSecondMap] : map(),
+                    moved(at, operand_.next_box, second ? box - share.boxes / 2 : box), to, barrier,
+                    share.ranks);
+            } else {
+                load_slabs<kShared>(map(), at, to, barrier, share.ranks);
+            }
+            if ((box += share.readers) >= share.boxes) return;
+            if (!kUsesSecond) at = moved(at, operand_.next_box, share.readers);
+            to += share.readers * operand_.box_bytes;
+        }
+    }
+
+    // A K-major box that is deeper than a swizzle span is that many slabs.
+    template <bool kShared>
+    __device__ __forceinline__ void load_slabs(const tw::TensorMap& from, Coordinates at,
+                                               unsigned to, unsigned barrier,
+                                               unsigned ranks) const {
 #pragma unroll
-            for (unsigned slab = 0; slab < kSlabs; ++slab, at.at[0] += kSlabDepth) {
-                if (slab > 0 && operand_.slab_bytes == 0) break;
-                const unsigned destination =
-                    stage + box * operand_.box_bytes + slab * operand_.slab_bytes;
-                if (shared) {
-                    tw::multicast_box(destination, from, at, barrier, 0b11, operand_.cache_policy);
-                } else {
-                    tw::load_box(destination, from, at, barrier, operand_.cache_policy);
-                }
+        for (unsigned slab = 0; slab < kSlabs;
+             ++slab, at.at[0] += kSlabDepth, to += operand_.slab_bytes) {
+            if (slab == 1 && operand_.slab_bytes == 0) return;
+            if constexpr (kShared) {
+                tw::multicast_box(to, from, at, barrier, ranks, operand_.cache_policy);
+            } else {
+                tw::load_box(to, from, at, barrier, operand_.cache_policy);
             }
         }
     }
@@ -80,6 +135,6 @@ private:
     const Operand& operand_;
     Side side_;
     Walk walk_;
+    Tile tile_;
     Coordinates place_;
-    unsigned map_, inner_ = 0, middle_ = 0;
 };

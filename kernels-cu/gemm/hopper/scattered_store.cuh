@@ -12,7 +12,13 @@ public:
     __device__ __forceinline__ Store(const HopperParams& p, unsigned, unsigned warp_row)
         : p_(p), warp_row_(warp_row) {}
     __device__ __forceinline__ void prepare(const Tile& tile) {
-        origin_ = locate(p_.target.placement, tile);
+        const Target& target = p_.target;
+        origin_ = locate(target.placement, tile);
+        const unsigned right = min(origin_.at[0] + tw::lane_index(), target.lengths.data[0] - 1);
+        const unsigned left = min(origin_.at[1] + warp_row_ + tw::lane_index() % kWarpRows,
+                                  target.lengths.data[1] - 1);
+        tw::prefetch_vectors<kRowVectors, kColumnVectors>(p_.hook, target.transposed ? right : left,
+                                                          target.transposed ? left : right);
     }
     __device__ __forceinline__ void finish() {}
 

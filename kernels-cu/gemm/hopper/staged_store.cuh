@@ -59,8 +59,18 @@ public:
     // finds this one, and fetches its addend.
     __device__ __forceinline__ void prepare(const Tile& tile) {
         send_held();
-        if (!kPingPong || has_addend()) find(tile);
+        constexpr bool kReadsVectors = kRowVectors + kColumnVectors > 0;
+        if (!kPingPong || kReadsVectors || has_addend()) find(tile);
+        if (kReadsVectors) {
+            const unsigned lane = tw::lane_index();
+            const unsigned row =
+                origin_.at[1] + lane % kBlocks * kBlockRows + lane / kBlocks % kWarpRows;
+            const unsigned column = origin_.at[0] + lane * kTileColumns / tw::kWarpThreads;
+            tw::prefetch_vectors<kRowVectors, kColumnVectors>(
+                p_.hook, min(row, row_end() - 1), min(column, p_.target.lengths.data[0] - 1));
+        }
         if (!has_addend() || !tile.live || !tw::elect_one()) return;
+        if (clips(tile) != 0) tw::prefetch_map(output_map(clips(tile)));
         tw::wait_stores_read();
 #pragma unroll 1
         for (int piece = 0; piece < kPieces; ++piece) {
@@ -94,6 +104,7 @@ private:
     template <bool kAddend>
     __device__ __forceinline__ void store(const Tile& tile, const Sums& sums) {
         const unsigned last_column = p_.target.lengths.data[0] - 1;
+        const unsigned clipped = kAddend ? clips(tile) : 0;
         ColumnVectors columns, next_columns;
         next_columns.load(p_.hook, origin_.at[0], last_column);
         Input rows[kBlocks][2];
@@ -127,7 +138,7 @@ private:
                 if (!kAddend && index == 0) claim_buffer(i);
                 run.write(buffer(i), index);
             }
-            if (!holds) send(i);
+            if (!holds) send(i, clipped);
             if (kAddend && i + kBuffers < kPieces) refill(i + kBuffers);
         }
         holding_ = !kAddend;
@@ -182,7 +193,7 @@ private:
 #pragma unroll
             for (int run = 0; run < Run::kInPiece; ++run)
                 held_[i - kFirstHeld][run].write(buffer(i), run);
-            send(i);
+            send(i, 0);
         }
     }
 
@@ -203,6 +214,23 @@ private:
 
     __device__ __forceinline__ unsigned row_end() const {
         return kRaggedRows ? row_end_ : p_.target.lengths.data[1];
+    }
+
+    __device__ __forceinline__ unsigned last_start(int dimension) const {
+        return p_.target.placement.axes.data[dimension].limit;
+    }
+
+    // A last tile that steps back shares elements with the one before. Without an addend both store
+    // the same there, but an addend may be the output itself. So the other tiles then stop where
+    // the last starts: in dimension 0 if bit 0 of this is set, and in dimension 1 if bit 1 is.
+    __device__ __forceinline__ unsigned clips(const Tile& tile) const {
+        const Axis* axes = p_.target.placement.axes.data;
+        return p_.target.clips & ((advance_of(axes[0], tile) < last_start(0)) |
+                                  (advance_of(axes[1], tile) < last_start(1)) << 1);
+    }
+
+    __device__ __forceinline__ const tw::TensorMap& output_map(unsigned clips) const {
+        return p_.maps.data[clips == 0 ? kOutputMap : kLeftMap + clips];
     }
 
     // A tile may span several dimensions on each side, in powers of two.
@@ -228,30 +256,32 @@ private:
         __syncwarp();
     }
 
-    __device__ __forceinline__ void send(int piece) const {
+    __device__ __forceinline__ void send(int piece, unsigned clips) const {
         tw::fence_async_proxy();
         __syncwarp();
         const Coordinates at = place(piece);
         const bool by_threads = (kStoresRows && at.at[0] + kPieceColumns > p_.target.tma_columns) ||
                                 (kRaggedRows && at.at[1] + kWarpRows > row_end());
-        if (by_threads) store_rows(buffer(piece), at);
+        if (by_threads) store_rows(buffer(piece), at, clips);
         if (tw::elect_one()) {
             if (!by_threads)
-                tw::store_box(p_.maps.data[kOutputMap], at, buffer(piece), p_.target.cache_policy);
+                tw::store_box(output_map(clips), at, buffer(piece), p_.target.cache_policy);
             tw::commit_stores();
         }
     }
 
     // For rows that TMA cannot address, or that end before their map's do.
-    __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at) const {
+    __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at,
+                                               unsigned clips) const {
         constexpr int kTurns = (kPieceColumns + tw::kWarpThreads - 1) / tw::kWarpThreads,
                       kBatch = 8;
         const Target& target = p_.target;
         const unsigned lane = tw::lane_index();
         Output* row =
             reinterpret_cast<Output*>(target.output) + offset_of(at, target.output_strides) + lane;
-        const int rows = min(int{kWarpRows}, int(row_end()) - at.at[1]);
-        const int columns = min(int{kPieceColumns}, int(target.lengths.data[0]) - at.at[0]);
+        const int rows = min(int{kWarpRows}, int(clips & 2 ? last_start(1) : row_end()) - at.at[1]);
+        const int columns = min(int{kPieceColumns},
+                                int(clips & 1 ? last_start(0) : target.lengths.data[0]) - at.at[0]);
 #pragma unroll 1
         for (int first = 0; first < rows; first += kBatch) {
             // The compiler would not move a read of shared memory ahead of a store.

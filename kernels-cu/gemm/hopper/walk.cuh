@@ -4,13 +4,16 @@
 #include <tilewright/cluster.cuh>
 #include <tilewright/tma.cuh>
 
+#include "fragment.cuh"
+
 constexpr int kMapRank = 5;
 using Coordinates = tw::Coordinates<kMapRank>;
 
 // The sides of the product, as the planner numbers them.
 enum Side { kLeft, kRight, kBatch };
 
-// The tensor maps. A phased left operand has one for each phase.
+// The tensor maps. After the left operand's come those of its other phases, or else, with an
+// addend, those of the clipped output.
 enum Map { kRightMap, kSecondMap, kOutputMap, kAddendMap, kLeftMap };
 
 // Whether a tile's rows can end before those of its map do.
@@ -19,8 +22,10 @@ constexpr bool kRaggedRows = kGrouped || kPhased;
 struct Tile {
     // Flat tile indices. In a grouped product: the first row itself, a tile index, and the group.
     unsigned left, right, batch;
-    // False for the idle half of a pair at an edge. It only keeps its partner's ring turning.
+    // False for the idle blocks of a cluster at an edge. They only keep the others' rings turning.
     bool live;
+    // Whether both blocks of a pair have this tile, and each sums every other step.
+    unsigned halved;
     // Where the rows of the tile's group or phase end.
     unsigned row_end;
     // A phased tile takes every eighth row, and starts `lead` elements before each, on 16 bytes.
@@ -28,12 +33,30 @@ struct Tile {
 };
 
 // Each dimension of a map follows one digit of one of the tile's indices.
-__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
+__device__ __forceinline__ unsigned advance_of(const Axis& axis, const Tile& tile) {
     const unsigned index = axis.side == kLeft    ? tile.left
                            : axis.side == kRight ? tile.right
                                                  : tile.batch;
-    return axis.origin +
-           min(axis.step * axis.count.remainder(axis.below.quotient(index)), axis.limit);
+    return axis.step * axis.count.remainder(axis.below.quotient(index));
+}
+
+__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
+    return axis.origin + min(advance_of(axis, tile), axis.limit);
+}
+
+// Depth is an odometer of three digits, and it is the fastest that is halved.
+__device__ __forceinline__ unsigned first_digit_steps(const HopperParams& p, const Tile& tile) {
+    const unsigned count = p.depth_counts.data[0];
+    return tile.halved ? (count + 1 - blockIdx.x % 2) / 2 : count;
+}
+
+__device__ __forceinline__ unsigned steps_of(const HopperParams& p, const Tile& tile) {
+    return tile.halved ? first_digit_steps(p, tile) * p.depth_runs : p.steps;
+}
+
+// The blocks of 64 rows that reach into a group, which are all that is fetched and multiplied.
+__device__ __forceinline__ unsigned row_blocks_of(const Tile& tile) {
+    return tile.left < tile.row_end ? (tile.row_end - tile.left + kBlockRows - 1) / kBlockRows : 1;
 }
 
 __device__ __forceinline__ Coordinates locate(const Placement& placement, const Tile& tile) {
@@ -46,21 +69,27 @@ __device__ __forceinline__ Coordinates locate(const Placement& placement, const 
     return place;
 }
 
-// The two blocks of a cluster take neighbouring tiles on one side, and share the other's operand.
-// Such a pair, or a lone block's tile, is a unit.
+// The blocks of a cluster take a rectangle of tiles, which is a unit, and share its operands. Where
+// the last units of pairs would leave half the card idle, each of their tiles has a pair to itself,
+// and is halved.
 class Walk {
 public:
     __device__ __forceinline__ explicit Walk(const Tiles& tiles)
-        : tiles_(tiles), unit_(blockIdx.x >> pair_shift()) {}
+        : tiles_(tiles), unit_(blockIdx.x >> cluster_shift()) {}
 
-    __device__ __forceinline__ unsigned blocks() const { return 1 << pair_shift(); }
+    __device__ __forceinline__ unsigned blocks() const { return 1 << cluster_shift(); }
 
     __device__ __forceinline__ bool next(Tile& tile) {
         if constexpr (kGrouped) return next_in_groups(tile);
-        if (unit_ >= tiles_.order.count) return false;
-        const auto [row, column, batch] = tiles_.order.tile(unit_);
-        unit_ += gridDim.x >> pair_shift();
-        tile = {in_pair(row, kLeft), in_pair(column, kRight), batch};
+        const bool halved = kMayHalve && unit_ >= tiles_.whole_units;
+        const unsigned late = unit_ - tiles_.whole_units, member = halved ? late : blockIdx.x;
+        const unsigned unit =
+            halved ? tiles_.whole_units + (late >> (shift(kLeft) | shift(kRight))) : unit_;
+        if (unit >= tiles_.order.count) return false;
+        const auto [row, column, batch] = tiles_.order.tile(unit);
+        unit_ += gridDim.x >> cluster_shift();
+        tile = {in_unit(row, kLeft, member), in_unit(column, kRight, member), batch};
+        tile.halved = halved;
         tile.live =
             tile.left < tiles_.counts.data[kLeft] && tile.right < tiles_.counts.data[kRight];
         if (kPhased) {
@@ -68,17 +97,25 @@ public:
             tile.lead = tile.phase * tiles_.phase_lead % kPhases;
             tile.row_end = (tiles_.rows - tile.phase + kPhases - 1) / kPhases;
         }
-        return true;
+        return tile.live || !halved;
+    }
+
+    __device__ __forceinline__ unsigned shift(Side side) const {
+        return kClustered ? tiles_.shifts.data[side] : 0;
+    }
+
+    // Along one side of a unit. Ranks count along the left side first.
+    __device__ __forceinline__ unsigned place(Side side, unsigned rank) const {
+        return (side == kLeft ? rank : rank >> shift(kLeft)) & ((1 << shift(side)) - 1);
     }
 
 private:
-    __device__ __forceinline__ unsigned shift(Side side) const {
-        return kMayPair ? tiles_.paired.data[side] : 0;
+    __device__ __forceinline__ unsigned cluster_shift() const {
+        return kClustered ? tiles_.cluster_shift : 0;
     }
-    __device__ __forceinline__ unsigned pair_shift() const { return shift(kLeft) | shift(kRight); }
 
-    __device__ __forceinline__ unsigned in_pair(unsigned unit, Side side) const {
-        return unit << shift(side) | (blockIdx.x & shift(side));
+    __device__ __forceinline__ unsigned in_unit(unsigned unit, Side side, unsigned member) const {
+        return unit << shift(side) | place(side, member);
     }
 
     __device__ __forceinline__ unsigned row_units() const {
@@ -96,10 +133,10 @@ private:
             row_end_ +=
                 min(__shfl_sync(~0u, tiles_.group_rows[groups_read_++], 0), tiles_.rows - row_end_);
         }
-        const unsigned column = unit_ / row_units(), row = unit_ % row_units();
-        unit_ += gridDim.x >> pair_shift();
-        tile = {row_start_ + in_pair(row, kLeft) * kTileRows, in_pair(column, kRight),
-                groups_read_ - 1};
+        const auto [row, column, _] = tiles_.order.tile_in_rows(unit_, row_units());
+        unit_ += gridDim.x >> cluster_shift();
+        tile = {row_start_ + in_unit(row, kLeft, blockIdx.x) * kTileRows,
+                in_unit(column, kRight, blockIdx.x), groups_read_ - 1};
         tile.live = tile.left < row_end_ && tile.right < tiles_.counts.data[kRight];
         tile.row_end = row_end_;
         return true;

@@ -41,7 +41,8 @@ impl HopperPlan {
             let start = In::from_address(*map.tensor.address(&mut at) + map.offset);
             params.maps.data[map.index] = launcher.tensor_map(&map.spec, start)?;
         }
-        let shape = LaunchShape { cluster: choice.pairing.blocks(), ..kernel.shape() };
+        let (cluster, dependent) = (choice.cluster.blocks(), !choice.in_order);
+        let shape = LaunchShape { cluster, dependent, ..kernel.shape() };
         // SAFETY: TMA stays inside the maps, which describe the problem's tensors, and the threads
         // keep their own accesses to the same lengths.
         unsafe { launcher.launch_as(kernel, mapping.grid, shape, &params) }

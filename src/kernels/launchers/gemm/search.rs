@@ -12,7 +12,7 @@ use super::schedule::{Finish, Multiply, Schedule};
 use crate::cuda::{Gpu, Result};
 use crate::error;
 use crate::kernels::specs::gemm::hopper::{
-    self, Choice, Config, Form, Mapping, Output, Planes, Store,
+    self, Choice, Config, Form, Mapping, Output, Planes, ResidentClusters, Store,
 };
 use crate::kernels::specs::gemm::{HookOperands, Problem, Repack, Tensor};
 use crate::layout::atom::Major;
@@ -61,6 +61,7 @@ pub(super) struct Search<'a> {
     kernels: &'static GemmKernels,
     /// The Hopper kernels that may be used.
     configs: Vec<Config>,
+    resident: ResidentClusters,
     drafts: Vec<Draft>,
     obstacle: Option<String>,
 }
@@ -77,8 +78,17 @@ impl<'a> Search<'a> {
         let usable = kernels.hopper.members().iter().filter(|(config, kernel)| {
             config.serves(&problem.flavor) && paths == Paths::All && gpu.can_run(kernel)
         });
-        let configs = usable.map(|(config, _)| *config).collect();
-        let mut search = Self { gpu, kernels, configs, drafts: Vec::new(), obstacle: None };
+        let configs = usable.clone().map(|(config, _)| *config).collect();
+        // Each of these kernels has a multiprocessor to itself, so any one tells.
+        let all = gpu.properties().multiprocessors;
+        let mut resident = [all, 0, 0, 0];
+        if let Some((_, kernel)) = usable.max_by_key(|(_, kernel)| kernel.shape().shared_bytes) {
+            for (shift, count) in resident.iter_mut().enumerate().skip(1) {
+                *count = gpu.resident_clusters(kernel, 1 << shift)?.min(all >> shift);
+            }
+        }
+        let mut search =
+            Self { gpu, kernels, configs, resident, drafts: Vec::new(), obstacle: None };
         search.add(problem.clone(), Vec::new())?;
         let lies_well = problem.is_matrix() && search.drafts.iter().any(Draft::is_plain_wgmma);
         for tensors in problem.repack_options().filter(|_| !lies_well) {
@@ -130,7 +140,7 @@ impl<'a> Search<'a> {
             };
             let is_copy = repacks.iter().any(|repack| repack.tensor == Tensor::Output);
             let output = if is_copy { Output::Workspace } else { Output::Callers };
-            let whole = hopper::choices(&problem, &self.configs, card, output);
+            let whole = hopper::choices(&problem, &self.configs, card, &self.resident, output);
             if let (Err(reason), true) = (&whole, repacks.is_empty()) {
                 self.obstacle = Some(reason.to_string());
             }
@@ -171,8 +181,9 @@ impl<'a> Search<'a> {
         let plain = !problem.reads.second && problem.groups.is_none();
         let Some(first) = finish(1)?.filter(|_| plain) else { return Ok(()) };
         let partial = Rc::new(problem.partial(first.pitch()));
-        let choices =
-            |output| hopper::choices(&partial, &self.configs, self.gpu.properties(), output);
+        let choices = |output| {
+            hopper::choices(&partial, &self.configs, self.gpu.properties(), &self.resident, output)
+        };
         let splits =
             [(Output::Parts, problem.block_scales.is_none()), (Output::Workspace, also_whole)];
         let mut finishes = BTreeMap::from([(1, Some(Arc::new(first)))]);

@@ -1,8 +1,8 @@
 //! A trial on the device: its buffers, its plans and its expected output.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use tilewright::cuda::{Gpu, Result};
@@ -111,12 +111,15 @@ impl Setup<'_> {
         with_types!(trial.flavor, boxed(self, (gpu, stream), trial))
     }
 
-    /// Checks each plan of each trial.
-    pub fn check(&self, trials: impl IntoIterator<Item = Trial>) {
+    /// Checks each plan of each trial, and returns what the plans say of themselves.
+    pub fn check(&self, trials: impl IntoIterator<Item = Trial>) -> Vec<String> {
+        let paths = Mutex::new(Vec::new());
         in_parallel(&Vec::from_iter(trials), |gpu, stream, trial| {
             let mut job = self.job(gpu, stream, trial);
             (0..job.plans()).for_each(|plan| job.check(Way::Plan(plan)));
+            paths.lock().unwrap().extend((0..job.plans()).map(|plan| job.path(Way::Plan(plan))));
         });
+        paths.into_inner().unwrap()
     }
 }
 
@@ -131,6 +134,7 @@ pub enum Way {
 /// A [`Typed`] of any types.
 pub trait Job: Send {
     fn plans(&self) -> usize;
+    fn path(&self, way: Way) -> String;
     /// Puts back what the output held at first.
     fn reset(&mut self);
     fn launch(&mut self, way: Way);
@@ -200,11 +204,6 @@ impl<A: Element, B: Element, D: Element> Typed<A, B, D> {
         }
     }
 
-    fn path(&self, way: Way) -> String {
-        let plan = &self.plans[if let Way::Plan(plan) = way { plan } else { 0 }];
-        format!("{way:?}, buffers off by {}: {plan}", self.place.skew)
-    }
-
     #[track_caller]
     fn unwrap<T>(&self, way: Way, outcome: Result<T>) -> T {
         let Trial { seed, flavor, .. } = self.trial;
@@ -221,6 +220,11 @@ impl<A: Element, B: Element, D: Element> Typed<A, B, D> {
 impl<A: Element, B: Element, D: Element> Job for Typed<A, B, D> {
     fn plans(&self) -> usize {
         self.plans.len()
+    }
+
+    fn path(&self, way: Way) -> String {
+        let plan = &self.plans[if let Way::Plan(plan) = way { plan } else { 0 }];
+        format!("{way:?}, buffers off by {}: {plan}", self.place.skew)
     }
 
     fn reset(&mut self) {

@@ -143,6 +143,41 @@ fn every_candidate_with_several_tiles_for_each_block() {
         .check([trials(&[BF16], &cases), trials(&others, &cases[..1]), scaled].concat());
 }
 
+/// The last tiles of both sides step back, and no element may get its addend twice.
+fn in_place(flavor: Flavor, sizes: [usize; 3], strides: Strides) -> Trial {
+    let trial = Trial::new(seeds().next().unwrap(), Shape::matmul(&[], sizes), flavor, strides);
+    Trial { addend: Addend::Output, beta: 1.0, ..trial }
+}
+
+fn assert_ran(paths: &[String], ways: &[&str]) {
+    for way in ways {
+        assert!(paths.iter().any(|path| path.contains(way)), "no plan said `{way}`");
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn every_way_in_which_blocks_share_work() {
+    let shapes = [([338, 840, 1216], NT), ([450, 264, 712], ALL_TURNED), ([2120, 2184, 320], NN)];
+    let flavors = [BF16, GELU, E4M3, Flavor::of::<i8, i8, i32>()];
+    let trials = flavors
+        .into_iter()
+        .flat_map(|flavor| shapes.map(|(sizes, strides)| in_place(flavor, sizes, strides)));
+    let paths = Setup::every_candidate().check(trials);
+    assert_ran(
+        &paths,
+        &["halve each tile", "halve the last tiles", "in order", "2x2", "4x1", "1x4", "4x2", "2x4"],
+    );
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_shared_work() {
+    let setup = Setup { bare: true, ..Setup::every_candidate() };
+    let paths = setup.check([in_place(BF16, [200, 296, 1400], NT)]);
+    assert_ran(&paths, &["halve each tile", "2x2"]);
+}
+
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_chosen_plans() {

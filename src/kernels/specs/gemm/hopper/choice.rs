@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::cluster::{Cluster, GROUP_BLOCKS, ResidentClusters};
 use super::sides::{LEFT, PHASES, RIGHT, Route, Sides, Split};
 use super::tiles::{SPAN_BYTES, WARP_ROWS, output_columns, piece_columns};
 use super::tiling::{Config, Form, shared_flavor};
@@ -10,29 +11,6 @@ use crate::error::Error;
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
-
-/// Which operand the two blocks of a cluster share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pairing {
-    /// There are no clusters.
-    None,
-    /// Their tiles are neighbours on the left side.
-    SharesRight,
-    /// Their tiles are neighbours on the right side.
-    SharesLeft,
-}
-
-impl Pairing {
-    /// For each side, 1 if a pair's tiles are neighbours on it.
-    pub(super) fn shifts(self) -> [u32; 2] {
-        [self == Self::SharesRight, self == Self::SharesLeft].map(u32::from)
-    }
-
-    /// The blocks of a cluster.
-    pub fn blocks(self) -> u32 {
-        if self == Self::None { 1 } else { 2 }
-    }
-}
 
 /// What a problem's output is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,11 +29,19 @@ pub struct Choice {
     /// The kernel.
     pub config: Config,
     /// Its clusters.
-    pub pairing: Pairing,
+    pub cluster: Cluster,
+    /// Whether each tile of the last wave has a pair to itself, whose blocks sum half of it each.
+    pub halves: bool,
+    /// Whether it starts only once the previous kernel has ended. Lone blocks then fill the card
+    /// group by group, so that a group has a square of tiles and shares their reads. Else they land
+    /// wherever one of that kernel ends.
+    pub in_order: bool,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
     /// What the model expects it to take.
     pub seconds: f64,
+    /// The clusters that the card runs at once.
+    pub(super) slots: u32,
     pub(super) sides: Arc<Sides>,
     pub(super) cover: [Split; 2],
 }
@@ -63,12 +49,13 @@ pub struct Choice {
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "wgmma {}", self.config.tiling)?;
-        let shared = match (self.pairing, self.sides.swapped) {
-            (Pairing::None, _) => "",
-            (Pairing::SharesLeft, false) | (Pairing::SharesRight, true) => ", pairs share A",
-            _ => ", pairs share B",
-        };
-        f.write_str(shared)?;
+        self.cluster.explain(self.sides.swapped, f)?;
+        if self.halves && self.cluster != Cluster::Halves {
+            f.write_str(" and halve the last tiles")?;
+        }
+        if self.in_order {
+            f.write_str(", blocks in order")?;
+        }
         if self.sides.swapped {
             f.write_str(", operands swapped")?;
         }
@@ -90,6 +77,7 @@ pub fn choices(
     problem: &Problem,
     configs: &[Config],
     card: &Properties,
+    resident: &ResidentClusters,
     output: Output,
 ) -> Result<Vec<Choice>, Error> {
     let form = match (problem.groups, problem.block_scales) {
@@ -132,7 +120,14 @@ pub fn choices(
                     && Route::of(&config.tiling) == route
             };
             for config in configs.iter().filter(fits) {
-                add_choices(&mut found, problem, config, &sides, card, output == Output::Parts);
+                add_choices(
+                    &mut found,
+                    problem,
+                    config,
+                    &sides,
+                    (card, resident),
+                    output == Output::Parts,
+                );
             }
         }
     }
@@ -148,28 +143,32 @@ fn add_choices(
     problem: &Problem,
     config: &Config,
     sides: &Arc<Sides>,
-    card: &Properties,
+    (card, resident): (&Properties, &ResidentClusters),
     split: bool,
 ) {
     let Some(cover) = cover(config, sides) else { return };
-    let pairings = [Pairing::None, Pairing::SharesRight, Pairing::SharesLeft];
-    for &pairing in &pairings[..if config.tiling.cluster == 2 { 3 } else { 1 }] {
-        let shifts = pairing.shifts();
+    for cluster in Cluster::all(config.tiling.cluster) {
+        let (shifts, slots) = (cluster.shifts(), resident[cluster.blocks().ilog2() as usize]);
         let mixes_phases =
             sides.phased && !(cover[LEFT].tiles / PHASES).is_multiple_of(1 << shifts[LEFT]);
-        if mixes_phases || (0..2).any(|side| shifts[side] == 1 && cover[side].tiles == 1) {
+        if slots == 0
+            || mixes_phases
+            || (0..2).any(|side| 2 * cover[side].tiles <= 1 << shifts[side])
+        {
             continue;
         }
         let mut choice = Choice {
             config: *config,
-            pairing,
+            cluster,
+            slots,
+            halves: false,
+            in_order: false,
             splits: 1,
             seconds: 0.0,
             sides: sides.clone(),
             cover: cover.clone(),
         };
-        let (units, slots) =
-            (choice.units(problem), (card.multiprocessors / pairing.blocks()) as f64);
+        let (units, slots) = (choice.units(problem), f64::from(slots));
         // Splitting pays only where it fills waves that would be part empty.
         let by_waves = [1.0, 2.0, 3.0].map(|waves| (waves * slots / units) as usize);
         let (longest, mut last) = (choice.depth_counts()[choice.split_digit()], 1);
@@ -177,8 +176,13 @@ fn add_choices(
             choice.splits = longest.div_ceil(longest.div_ceil((*wanted).max(1)));
             // A phased kernel clears the start of every part, which only the first may lose.
             if !split || (choice.splits > last && !sides.phased) {
-                choice.seconds = choice.estimate(problem, card);
-                found.push(choice.clone());
+                for way in [(false, false), (true, false), (false, true)] {
+                    (choice.halves, choice.in_order) = way;
+                    if choice.is_viable(problem) {
+                        choice.seconds = choice.estimate(problem, card);
+                        found.push(choice.clone());
+                    }
+                }
             }
             last = choice.splits;
         }
@@ -239,9 +243,46 @@ impl Choice {
         counts
     }
 
+    /// Whether its waves can end as `halves` says, and are worth an estimate.
+    fn is_viable(&self, problem: &Problem) -> bool {
+        let (units, slots) = (self.units(problem), f64::from(self.slots));
+        let can_halve = self.config.may_halve() && self.part_counts()[0] >= 2;
+        match self.cluster.blocks() {
+            blocks if self.in_order => {
+                blocks == 1 && self.unit_counts().iter().all(|&count| count > 1)
+            }
+            _ if self.cluster == Cluster::Halves => self.halves && can_halve && units <= slots,
+            2 if self.halves => {
+                can_halve && units > slots && (1.0..=slots / 2.0).contains(&(units % slots))
+            }
+            _ if self.halves => false,
+            1 | 2 => true,
+            // Larger clusters leave multiprocessors idle, which only a single wave can afford.
+            _ => units <= slots && problem.groups.is_none(),
+        }
+    }
+
+    /// The left units of a band of the walk. What runs together reads the least when it is square:
+    /// a wave, or else a group of multiprocessors.
+    pub(super) fn band(&self) -> usize {
+        let (tile, shifts) = (self.config.tiling.tile.data, self.cluster.shifts());
+        let [m, n] = [LEFT, RIGHT].map(|side| f64::from(tile[side] << shifts[side]));
+        let together = f64::from(if self.in_order { GROUP_BLOCKS } else { self.slots });
+        let (left, side) = (self.unit_counts()[LEFT], (together * n / m).sqrt());
+        // Bands are made even.
+        left.div_ceil(
+            left.div_ceil(if self.in_order { side.round() } else { side.ceil() }.max(1.0) as usize),
+        )
+    }
+
+    /// Of each part of a tile.
+    pub(super) fn steps(&self) -> usize {
+        self.part_counts().iter().product()
+    }
+
     /// Units along each side.
     pub(super) fn unit_counts(&self) -> [usize; 2] {
-        let shifts = self.pairing.shifts();
+        let shifts = self.cluster.shifts();
         [LEFT, RIGHT].map(|side| self.cover[side].tiles.div_ceil(1 << shifts[side]))
     }
 

@@ -1,12 +1,13 @@
 //! Turns a choice into tensor maps and kernel parameters.
 
 use super::choice::{Choice, span_elements};
+use super::cluster::Cluster;
 use super::kernel::variant;
 use super::params::{
     Axis, HopperParams, MAPS, Move, Operand, Placement, Scales, Target, TileBits, Tiles,
 };
-use super::sides::{LEFT, PHASES, RIGHT, SideMode, order};
-use super::tiles::{WARP_ROWS, piece_columns};
+use super::sides::{LEFT, PHASES, RIGHT, Route, SideMode, order};
+use super::tiles::{BLOCK_ROWS, WARP_ROWS, piece_columns};
 use super::tiling::Store;
 use crate::codegen::{In, Out, TensorMap};
 use crate::element::ScalarKind;
@@ -111,26 +112,24 @@ impl Mapping {
                 tensor: left_tensor,
                 offset,
             }))
+            .chain(output_map.map_or(Ok(Vec::new()), |output| clipped(&output, &target))?)
             .collect();
-        let (tiles, counts) = (mapper.tiles(card)?, choice.part_counts());
+        let ((tiles, clusters), counts) = (mapper.tiles()?, choice.part_counts());
         let params = HopperParams {
             maps: Array::splat(TensorMap::NULL),
             variant: variant(choice.sides.inputs, choice.sides.majors),
-            steps: counts.iter().product::<usize>() as u32,
+            steps: choice.steps() as u32,
             depth_counts: Array::new([counts[0] as u32, counts[1] as u32]),
+            depth_runs: (counts[1] * counts[2]) as u32,
             tiles,
             operands: Array::new([left, right]),
             target,
             hook: HookOperands::identity(problem.flavor.accumulator()),
             scales: mapper.scales()?,
         };
-        let cluster = choice.pairing.blocks();
-        let slots = card.multiprocessors / cluster;
-        let units = if problem.groups.is_some() { slots } else { tiles.order.count() };
-        // As few blocks as make the same waves: the idle ones leave their power to the rest.
         Ok(Self {
             maps,
-            grid: cluster * units.div_ceil(units.div_ceil(slots)),
+            grid: clusters * choice.cluster.blocks(),
             params,
             reads_addend: problem.reads.addend,
         })
@@ -167,12 +166,17 @@ impl Mapper<'_> {
             modes.clone().map(|(mode, &length)| (mode.len.div_ceil(length), length)),
         )?;
         // TMA is slow to fill rows with zeros, so a last tile steps back inside instead, and stores
-        // some elements again. That would race where the addend is the output.
-        let fixed = self.problem.reads.addend
-            || self.choice.sides.phased && side == LEFT
+        // some elements again. That would race where the addend is the output. So with an addend
+        // only the innermost modes do, whose other tiles have clipped maps.
+        let (has_addend, staged) =
+            (self.problem.reads.addend, self.choice.sides.route != Route::Scattered);
+        let movable = if has_addend { usize::from(staged) } else { usize::MAX };
+        let fixed = self.choice.sides.phased && side == LEFT
             || self.problem.block_scales.is_some() && side == RIGHT;
-        for (axis, (mode, &length)) in axes.iter_mut().zip(modes).filter(|_| !fixed) {
-            let is_contiguous = mode.output == 1 || mode.strides[side] == 1;
+        for (axis, (mode, &length)) in
+            axes.iter_mut().zip(modes).take(if fixed { 0 } else { movable })
+        {
+            let is_contiguous = [mode.output, mode.addend, mode.strides[side]].contains(&1);
             let last = mode.len.saturating_sub(length);
             // A box starts on 16 bytes.
             axis.limit = last.next_multiple_of(if is_contiguous { PHASES } else { 1 }) as u32;
@@ -255,8 +259,9 @@ impl Mapper<'_> {
         }
 
         let (major, span) = (sides.majors[side], span_elements(tile[side]));
-        let halves =
-            choice.pairing.shifts()[1 - side] == 1 && !(choice.config.gated && side == RIGHT);
+        // A gated pair's two weights are already a box each.
+        let weights = 1 + u32::from(choice.config.gated && side == RIGHT);
+        let sharers = choice.cluster.sharers(side).div_ceil(weights) as usize;
         let rows: usize = lengths.iter().product();
         let outermost = lengths.iter().rposition(|&length| length > 1).unwrap_or(0);
         // For the same reason a short operand has short boxes. What stale rows give is not stored.
@@ -264,12 +269,14 @@ impl Mapper<'_> {
             major == Major::K && own.len() == 1 && own[0].map.length < rows && padded.is_empty();
         let (cut, boxes) = match major {
             Major::Mn if outermost == 0 => (0, rows / span),
-            _ if halves
-                && !is_short
-                && rows.is_multiple_of(16)
-                && lengths[outermost].is_multiple_of(2) =>
-            {
-                (outermost, 2)
+            // A group's last tile fetches only the blocks of rows that it has.
+            _ if side == LEFT && self.problem.groups.is_some() && !is_short => {
+                (0, rows / BLOCK_ROWS as usize)
+            }
+            // A box for each block that shares them, of whole swizzle patterns.
+            _ if !is_short => {
+                let parts = sharers | lengths[outermost] | (rows / 8);
+                (outermost, 1 << parts.trailing_zeros())
             }
             _ => (0, 1),
         };
@@ -296,19 +303,18 @@ impl Mapper<'_> {
             by: Array::from_fn(|d| own.get(d).map_or(0, by)),
         };
         let carry = |i: usize| {
-            moves(&|dimension| {
-                let wound = i.checked_sub(1).map_or(0, |faster| {
-                    dimension.per_digit[faster].wrapping_mul(part_counts[faster] as i32)
-                });
-                dimension.per_digit[i].wrapping_sub(wound)
-            })
+            let wound = if i == 2 { part_counts[1] as i32 } else { 0 };
+            moves(&|d| d.per_digit[i].wrapping_sub(d.per_digit[1].wrapping_mul(wound)))
         };
         // What no other unit reads again should not push the other operand out of the cache.
         let read_once = choice.unit_counts()[1 - side] == 1
             && choice.unit_counts()[side] > 1
             && padded.is_empty();
+        // Ranks count along the left side first.
+        let rank_step = if side == LEFT { choice.cluster.sharers(RIGHT) } else { 1 };
         let operand = Operand {
             cache_policy: if read_once { EVICT_FIRST } else { EVICT_NORMAL },
+            readers: (0..choice.cluster.sharers(side)).map(|i| 1 << (i * rank_step)).sum(),
             boxes: (boxes * tile[side] as usize / rows) as u32,
             box_bytes: (rows / boxes * box_depth * input.bytes()) as u32,
             slab_bytes: if major == Major::K {
@@ -411,6 +417,9 @@ impl Mapper<'_> {
             addend: In::NULL,
             tma_columns: sides.tma_columns.map_or(u32::MAX, |columns| columns as u32),
             cache_policy: if is_large { EVICT_FIRST } else { EVICT_NORMAL },
+            clips: (0..2)
+                .map(|d| u32::from(self.problem.reads.addend && steps_back(&output[d].axis)) << d)
+                .sum(),
             transposed: sides.swapped.into(),
             lengths: Array::from_fn(|d| output[d].map.length as u32),
             bits: Array::from_fn(|d| all.get(d).map_or(whole, |(.., bits)| *bits)),
@@ -424,26 +433,39 @@ impl Mapper<'_> {
         ))
     }
 
-    fn tiles(&self, card: &Properties) -> Result<Tiles, Error> {
+    /// The tiles, and the clusters or lone blocks that walk them.
+    fn tiles(&self) -> Result<(Tiles, u32), Error> {
         let (choice, groups) = (self.choice, self.problem.groups);
-        let ([left, right], shifts) = (choice.unit_counts(), choice.pairing.shifts());
+        let ([left, right], shifts) = (choice.unit_counts(), choice.cluster.shifts());
         let batches = if groups.is_some() { 1 } else { self.batches * choice.splits };
-        // A wave of tiles reads the least when it is square. Bands are then made even.
-        let [m, n] = [LEFT, RIGHT]
-            .map(|side| f64::from(choice.config.tiling.tile.data[side] << shifts[side]));
-        let wave = f64::from(card.multiprocessors / choice.pairing.blocks());
-        let band = left.div_ceil(left.div_ceil((wave * n / m).sqrt().ceil() as usize));
+        let band = choice.band();
         let counts = [left, right, batches].map(|count| u32::try_from(count).unwrap_or(u32::MAX));
-        Ok(Tiles {
-            order: TileOrder::new(counts, band as u32)?,
-            paired: Array::new(shifts),
+        let order = TileOrder::new(counts, band as u32)?;
+        let (units, slots) = (order.count(), choice.slots);
+        // As few clusters as make the same waves: the idle ones leave their power to the rest.
+        let (clusters, whole_units) = match choice.cluster {
+            _ if groups.is_some() => (slots, u32::MAX),
+            Cluster::Halves => (units, 0),
+            _ if choice.halves => {
+                let waves = units / slots;
+                let clusters = (1..slots).find(|c| waves * c + c / 2 >= units).unwrap_or(slots);
+                (clusters, waves * clusters)
+            }
+            _ => (units.div_ceil(units.div_ceil(slots)), u32::MAX),
+        };
+        let tiles = Tiles {
+            order,
+            cluster_shift: choice.cluster.blocks().ilog2(),
+            whole_units,
+            shifts: Array::new(shifts),
             counts: Array::from_fn(|side| choice.cover[side].tiles as u32),
             group_rows: In::NULL,
             groups: groups.map_or(0, |groups| groups.count as u32),
             rows: self.left_rows() as u32,
             per_phase: Divisor::new(choice.cover[LEFT].tiles.div_ceil(PHASES) as u32)?,
             phase_lead: self.left_pitch() as u32 % PHASES as u32,
-        })
+        };
+        Ok((tiles, clusters))
     }
 
     fn scales(&self) -> Result<Scales, Error> {
@@ -471,6 +493,24 @@ impl Mapper<'_> {
             last_column_block: blocks as u32 - 1,
         })
     }
+}
+
+/// Whether the last tile overlaps the one before.
+fn steps_back(axis: &Axis) -> bool {
+    u64::from(axis.limit) < u64::from(axis.step) * u64::from(axis.count.get() - 1)
+}
+
+/// The output's map for each set of the target's clips.
+fn clipped(output: &TensorMapSpec, target: &Target) -> Result<Vec<Map>, Error> {
+    let map = |clips: u32| {
+        let mut dimensions = output.dimensions().to_vec();
+        for d in (0..2).filter(|d| clips >> d & 1 == 1) {
+            dimensions[d].length = target.placement.axes.data[d].limit as usize;
+        }
+        let spec = TensorMapSpec::new(output.element(), &dimensions, output.span())?;
+        Ok(Map { index: MAPS - PHASES + clips as usize, spec, tensor: Tensor::Output, offset: 0 })
+    };
+    (1..4).filter(|clips| clips & target.clips == *clips).map(map).collect()
 }
 
 fn digit(side: u32, below: usize, count: usize, step: usize) -> Result<Axis, Error> {

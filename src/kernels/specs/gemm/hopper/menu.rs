@@ -1,10 +1,11 @@
 //! The tilings that are compiled for each flavor.
 
 use super::Planes;
-use super::tiles::{BLOCK_ROWS, SPAN_BYTES, scale_bytes};
+use super::cluster::MOST_BLOCKS;
+use super::tiles::{BLOCK_ROWS, SPAN_BYTES, piece_columns, scale_bytes};
 use super::tiling::{Config, Form, Store, Tiling, is_fp8};
 use crate::element::ScalarKind;
-use crate::kernels::specs::gemm::{Flavor, Fusion, Precision, Recipe};
+use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision, Recipe};
 use crate::layout::Properties;
 
 /// Room for the barriers.
@@ -33,8 +34,8 @@ pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> V
 pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
     let input = Planes::flavor(flavor).unwrap_or(*flavor).inputs[0];
     let tile = |m: u32, n: u32| Tiling {
-        consumers: (m / BLOCK_ROWS).min(2),
-        ..Tiling::new([m, n, SPAN_BYTES / input.bytes() as u32], 0, 2)
+        consumers: if m > 192 { 2 } else { m / BLOCK_ROWS },
+        ..Tiling::new([m, n, SPAN_BYTES / input.bytes() as u32], 0, MOST_BLOCKS)
     };
     let (is_plain, narrow_output) = (flavor.fusion == Fusion::Linear, flavor.output.bytes() == 2);
     let scaled =
@@ -56,23 +57,30 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if input.bytes() == 2 && is_plain && narrow_output => vec![
             tile(128, 256).holding(2),
             tile(256, 160).lean(),
-            Tiling { consumers: 3, ..tile(192, 192).lean() },
+            tile(256, 144).lean(),
+            tile(192, 192).lean(),
+            tile(192, 96),
+            tile(128, 224),
             tile(128, 192).lean().holding(2),
             tile(128, 160),
-            tile(128, 144),
             tile(128, 128),
+            tile(128, 112),
             tile(128, 96),
+            tile(128, 80),
             tile(128, 64).lean(),
             tile(128, 192).lean().in_turns(),
+            tile(128, 160).in_turns(),
             tile(128, 128).in_turns(),
             tile(256, 64).lean().in_turns(),
-            tile(64, 256),
             tile(64, 128).deep(2),
             tile(64, 96).deep(2),
             tile(64, 64).lean().deep(2),
+            tile(64, 48).lean().deep(2),
             tile(64, 32).lean().deep(4),
             tile(64, 16).scattered().deep(4),
             tile(256, 160).lean().with(Form::TransposedOutput),
+            tile(256, 144).lean().with(Form::TransposedOutput),
+            tile(128, 240).with(Form::TransposedOutput),
             tile(128, 224).with(Form::TransposedOutput),
             tile(128, 160).in_turns().with(Form::TransposedOutput),
             tile(64, 96).deep(2).with(Form::TransposedOutput),
@@ -99,18 +107,43 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             vec![tile(128, 256), tile(128, 128), tile(64, 128).deep(2), tile(64, 32).deep(2)]
         }
         _ if flavor.fusion == Fusion::SwiGlu => {
-            vec![tile(128, 256), tile(128, 192).in_turns(), tile(64, 128).deep(2)]
+            vec![
+                tile(128, 256),
+                tile(128, 192).in_turns(),
+                tile(64, 128).deep(2),
+                tile(64, 64).lean().deep(2),
+            ]
         }
-        _ if narrow_output => vec![
-            tile(128, 256),
-            tile(128, 192).lean().in_turns(),
-            tile(128, 128).in_turns(),
-            tile(256, 64).in_turns(),
-            tile(64, 128).deep(2),
-        ],
+        _ if narrow_output => {
+            let common = [
+                tile(128, 256),
+                tile(128, 192).lean().in_turns(),
+                tile(128, 128).in_turns(),
+                tile(256, 64).in_turns(),
+                tile(64, 128).deep(2),
+                tile(64, 64).lean().deep(2),
+            ];
+            // The layers of a transformer, which run on any number of tokens.
+            let for_layers =
+                [tile(128, 160), tile(128, 96), tile(64, 96).deep(2), tile(64, 32).lean().deep(4)];
+            let for_projections = [
+                tile(128, 224),
+                tile(128, 192).lean(),
+                tile(128, 128),
+                tile(64, 16).scattered().deep(4),
+            ];
+            match flavor.fusion {
+                Fusion::Affine(Activation::Identity) if input.bytes() == 2 => {
+                    [&common[..], &for_layers, &for_projections].concat()
+                }
+                Fusion::Affine(Activation::Gelu) => [&common[..], &for_layers].concat(),
+                _ => common.into(),
+            }
+        }
         _ => vec![tile(128, 128).in_turns(), tile(64, 128).deep(2)],
     };
-    tilings.into_iter().map(|tiling| tiling.with_most_stages(input)).collect()
+    let finish = |tiling: Tiling| tiling.with_most_stages(input).with_most_buffers(flavor);
+    tilings.into_iter().map(finish).collect()
 }
 
 impl Tiling {
@@ -140,6 +173,14 @@ impl Tiling {
     fn deep(mut self, slabs: u32) -> Self {
         *self.tile.at_mut::<2>() *= slabs;
         self
+    }
+
+    /// Narrow pieces get more buffers, in the room that was left for the widest.
+    fn with_most_buffers(self, flavor: &Flavor) -> Self {
+        let Store::Staged { buffers, held } = self.store else { return self };
+        let columns = piece_columns(&Config::new(*flavor, self));
+        let bytes = columns.map_or(SPAN_BYTES, |columns| columns * flavor.output.bytes() as u32);
+        Self { store: Store::Staged { buffers: buffers * SPAN_BYTES / bytes, held }, ..self }
     }
 
     fn with_most_stages(self, input: ScalarKind) -> Self {

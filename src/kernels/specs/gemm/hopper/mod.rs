@@ -5,6 +5,7 @@
 //! indices, so batches, einsum, convolution and split K are all the planner's doing.
 
 mod choice;
+mod cluster;
 mod cost;
 mod kernel;
 mod mapping;
@@ -14,8 +15,10 @@ mod planes;
 mod sides;
 mod tiles;
 mod tiling;
+mod traffic;
 
-pub use choice::{Choice, Output, Pairing, choices};
+pub use choice::{Choice, Output, choices};
+pub use cluster::{Cluster, ResidentClusters};
 pub use mapping::{Map, Mapping};
 pub use menu::{bundled_tilings, configurations};
 pub use params::HopperParams;

@@ -29,6 +29,8 @@ params! {
     /// How one operand's stages are fetched.
     pub struct Operand {
         cache_policy: u64,
+        /// The ranks that read the same boxes as block 0 of a cluster, as bits.
+        readers: u32,
         boxes: u32,
         box_bytes: u32,
         /// From one slab of a K-major stage to the next; 0 if the stage is MN-major.
@@ -36,17 +38,22 @@ params! {
         /// What lands in a stage, which is less than it holds if the operand has few rows.
         stage_bytes: u32,
         next_box: Move,
-        /// After each step; then, in addition, when the first digit of depth wraps, and the second.
+        /// With each step; from the start of one run of steps to the next; and, in addition, when
+        /// the second digit of depth wraps.
         next_depth: Array<Move, 3>,
         placement: Placement,
     }
 
     /// The tiles of a launch.
     pub struct Tiles {
-        /// Of units: pairs of tiles, where blocks are paired.
+        /// Of units: the tiles of one cluster.
         order: TileOrder,
-        /// 1 for the side on which a pair's tiles are neighbours.
-        paired: Array<u32, 2>,
+        /// The logarithm of a unit's tiles along each side.
+        shifts: Array<u32, 2>,
+        /// The logarithm of a cluster's blocks.
+        cluster_shift: u32,
+        /// The units before those whose tiles are halved.
+        whole_units: u32,
         /// Tiles on each side.
         counts: Array<u32, 2>,
         group_rows: In<u32>,
@@ -68,6 +75,8 @@ params! {
         addend: In<u8>,
         /// A piece that reaches past this column is stored by threads instead of TMA.
         tma_columns: u32,
+        /// A bit for each of the first two dimensions in which tiles stop where the last one starts.
+        clips: u32,
         /// Whether the left side is the output's columns.
         transposed: u32,
         lengths: Array<u32, 2>,
@@ -90,13 +99,16 @@ params! {
 
     /// The parameters of every Hopper product.
     pub struct HopperParams {
-        /// Right, the second weight, the output, the addend, and each phase of the left operand.
+        /// Right, the second weight, the output, the addend, and left. Then the left operand's other
+        /// phases, or the output with each set of `Target::clips`.
         maps: Array<TensorMap<u8>, MAPS>,
         variant: u32,
         /// The stages that each tile sums.
         steps: u32,
         /// The counts of the two faster digits of depth.
         depth_counts: Array<u32, 2>,
+        /// How often the fastest starts anew.
+        depth_runs: u32,
         tiles: Tiles,
         operands: Array<Operand, 2>,
         target: Target,

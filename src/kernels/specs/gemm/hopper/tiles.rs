@@ -1,5 +1,6 @@
 //! Every layout of a Hopper kernel, derived from its configuration and proved.
 
+use super::cluster::MOST_BLOCKS;
 use super::tiling::{Config, Form, Store, Tiling};
 use crate::error::Error;
 use crate::kernels::specs::gemm::BlockScales;
@@ -18,6 +19,8 @@ pub(super) const WARP_ROWS: u32 = 16;
 const WARPS: u32 = BLOCK_ROWS / WARP_ROWS;
 /// The widest swizzle span.
 pub(super) const SPAN_BYTES: u32 = 128;
+/// Of an accumulator.
+pub(super) const SUM_BYTES: u32 = 4;
 /// What a consumer needs beside its accumulators.
 const WORKING_REGISTERS: u32 = 32;
 
@@ -66,6 +69,9 @@ pub struct Tiles {
     pub piece: TmaTile,
     /// From `(lane, instruction)` to the offset in that buffer that the lane names.
     pub runs: SwizzledLayout,
+    /// From `(lane, accumulator)` to its offset in the buffer in which a warp gets the other half of
+    /// its sums.
+    pub half: Layout,
     /// The block's shared memory.
     pub shared: SharedPlan,
     /// The block's registers.
@@ -109,9 +115,13 @@ impl Tiles {
                 tri!(try_layout!((BLOCK_ROWS as i64, right[0] as i64) : (1, 0))).unswizzled();
             tri!(Pattern::new(mma.atom().c, 1).on(&scale_of, 4).conflict_free());
         }
-        let shared = tri!(shared_plan(tiling, [&stages[0][0].tma, &stages[1][0].tma], &piece));
+        let quads = (blocks * right[0] / 8) as i64;
+        let half = tri!(try_layout!((32, (4, quads)) : (4, (1, 128))));
+        tri!(Access::new(&half.unswizzled(), SUM_BYTES as i64, 4).conflict_free());
+        let shared =
+            tri!(shared_plan(config, [&stages[0][0].tma, &stages[1][0].tma], &piece, &half));
         let registers = tri!(registers(config, blocks));
-        Ok(Self { config: *config, stages, mma, blocks, piece, runs, shared, registers })
+        Ok(Self { config: *config, stages, mma, blocks, piece, runs, half, shared, registers })
     }
 }
 
@@ -131,9 +141,9 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
         consumers
     );
     ensure!(
-        matches!(tiling.cluster, 1 | 2),
+        tiling.cluster.is_power_of_two() && tiling.cluster <= MOST_BLOCKS,
         Invalid,
-        "a cluster has 1 or 2 blocks, not ",
+        "a cluster has 1, 2, 4 or 8 blocks, not ",
         tiling.cluster
     );
     ensure!(
@@ -158,6 +168,8 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
         rows,
         " rows, up to 256"
     );
+    let few_blocks = m / rows <= 2 || !matches!(tiling.form, Form::Grouped);
+    ensure!(few_blocks, Invalid, "the grouped tile ", tile, " has over 128 rows for a consumer");
     let depth_bytes = k.saturating_mul(config.flavor.inputs[0].bytes() as u32);
     let whole_spans = matches!(depth_bytes, 32 | 64 | 128 | 256 | 512) && k <= 256;
     ensure!(
@@ -265,10 +277,13 @@ pub(super) const fn scale_bytes(tiling: &Tiling) -> u32 {
 }
 
 const fn shared_plan(
-    tiling: &Tiling,
+    config: &Config,
     [left, right]: [&TmaTile; 2],
     piece: &TmaTile,
+    half: &Layout,
 ) -> Result<SharedPlan, Error> {
+    let tiling = &config.tiling;
+    let warps = (tiling.consumers * WARPS) as i64;
     let buffers = match tiling.store {
         Store::Staged { buffers, .. } => {
             ensure!(
@@ -277,7 +292,7 @@ const fn shared_plan(
                 "a warp has 1 to 8 staging buffers, not ",
                 buffers
             );
-            (tiling.consumers * WARPS * buffers) as i64
+            warps * buffers as i64
         }
         Store::Scattered => 0,
     };
@@ -288,9 +303,13 @@ const fn shared_plan(
         .buffers("Left", left.bytes(), alignment, stages)
         .buffers("Right", right.bytes(), alignment, stages)
         .tiles("Staging", piece, buffers)
+        .buffers("Half", half.size() * SUM_BYTES as i64, 16, config.may_halve() as i64 * warps / 2)
+        .over(&["Left", "Right"])
         .buffers("Scales", scale_bytes(tiling) as i64, 4, stages)
         .ring("Ring", &["Left", "Right"], 2 + scaled as i64, (sharers(tiling) * WARPS) as i64)
         .barriers("AddendFull", if buffers > 0 { buffers } else { 1 }, 1)
+        .barriers("Summed", 1, 2 * warps)
+        .barriers("HalfFull", warps / 2, 1)
         .finish(Properties::H100.shared_bytes)
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Planes;
-use super::tiles::SPAN_BYTES;
+use super::tiles::{SPAN_BYTES, SUM_BYTES};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Flavor, Fusion, Precision};
 use crate::static_array::StaticallyIndexedArray;
@@ -48,7 +48,8 @@ pub struct Tiling {
     pub tile: StaticallyIndexedArray<u32, 3>,
     /// Tiles of each operand in shared memory.
     pub stages: u32,
-    /// 2 if a launch may pair blocks, to share an operand by multicast; else 1.
+    /// The most blocks that a launch may put in a cluster, to share operands by multicast: 1, 2, 4
+    /// or 8.
     pub cluster: u32,
     /// Warpgroups that multiply.
     pub consumers: u32,
@@ -123,6 +124,16 @@ impl Config {
     pub fn serves(&self, flavor: &Flavor) -> bool {
         let flavor = &Planes::flavor(flavor).unwrap_or(*flavor);
         [*flavor, flavor.partial()].map(shared_flavor).contains(&self.flavor)
+    }
+
+    /// Whether the two blocks of a pair can each sum half the steps of one tile. They add up their
+    /// sums in the stages.
+    pub(super) const fn may_halve(&self) -> bool {
+        let Tiling { tile, stages, cluster, ping_pong, form, .. } = self.tiling;
+        let [m, n, k] = [tile.data[0] as usize, tile.data[1] as usize, tile.data[2] as usize];
+        let room = stages as usize * (m + n) * k * self.flavor.inputs[0].bytes();
+        let steps_are_alike = !matches!(form, Form::Grouped | Form::BlockScaled | Form::Phased);
+        cluster > 1 && !ping_pong && steps_are_alike && m / 2 * n * SUM_BYTES as usize <= room
     }
 
     /// Whether each step's products are added up outside the tensor cores, in full f32.

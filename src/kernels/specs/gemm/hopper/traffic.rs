@@ -1,0 +1,152 @@
+//! What a choice moves: into each multiprocessor, out of the L2 cache, and through device memory.
+
+use super::choice::{Choice, span_elements};
+use super::cluster::GROUP_BLOCKS;
+use super::sides::{LEFT, RIGHT, order};
+use super::tiles::SPAN_BYTES;
+use crate::kernels::specs::gemm::Problem;
+use crate::layout::Properties;
+use crate::layout::atom::Major;
+
+/// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
+/// early, and when it is padding.
+const STRADDLE_ROWS: f64 = 1.73;
+const CUT_ROWS: f64 = 1.85;
+const PADDING_ROWS: f64 = 16.0;
+/// What a straddling row, and one of less than a line, costs the L2 cache again.
+const STRADDLE_BYTES: f64 = 0.569;
+const PART_LINE_BYTES: f64 = 0.297;
+/// Of the reads that a group's blocks have in common, some come too far apart to be answered once.
+/// These are the shares: in the first wave of a start in order; as waves go by, with the waves that
+/// it takes to get half way; and of rows that are shorter than a line, or straddle two.
+const APART_IN_ORDER: f64 = 0.0639;
+const APART_DRIFTED: f64 = 0.425;
+const DRIFT_WAVES: f64 = 1.36;
+const APART_NARROW: f64 = 0.497;
+const APART_STRADDLING: f64 = 0.406;
+
+/// What a written byte counts, as some of the last are still in the cache at the end.
+const WRITE_WEIGHT: f64 = 0.831;
+/// What an operand counts again when many units read it, not quite in step.
+const REREAD_WEIGHT: f64 = 0.261;
+/// The share of the L2 cache that keeps operands from one wave to the next.
+const KEPT_SHARE: f64 = 0.744;
+/// Rows of one span cost this much more in memory than longer ones.
+const SHORT_ROW_PENALTY: f64 = 0.0171;
+
+/// One operand's part in one block's step.
+pub(super) struct Fetch {
+    /// The rows of boxes that land in the stage.
+    pub landed_rows: f64,
+    /// The rows and the boxes that this block asks for.
+    pub rows: f64,
+    pub boxes: f64,
+    /// Its share of what the L2 cache sends.
+    pub l2_bytes: f64,
+}
+
+impl Choice {
+    pub(super) fn depth_bytes(&self) -> f64 {
+        f64::from(self.config.tiling.tile.data[2]) * self.sides.inputs[0].bytes() as f64
+    }
+
+    pub(super) fn extent(&self, side: usize) -> f64 {
+        self.sides.modes[side].iter().map(|mode| mode.len as f64).product()
+    }
+
+    /// `wave` is the units that run at once, and `earlier` the waves before the last.
+    pub(super) fn fetches(&self, wave: f64, earlier: f64) -> [Fetch; 2] {
+        let distinct = self.distinct_in_group(wave);
+        [LEFT, RIGHT].map(|side| self.fetch(side, distinct[side], earlier))
+    }
+
+    /// Of the clusters in one group of multiprocessors, the share that differ along each side.
+    fn distinct_in_group(&self, wave: f64) -> [f64; 2] {
+        let ([left, right], band) = (self.unit_counts().map(|n| n as f64), self.band() as f64);
+        let clusters = f64::from(GROUP_BLOCKS / self.cluster.blocks());
+        let spanned = |units: f64| {
+            let batches = (units / (left * right)).max(1.0);
+            let rows = (units / right).max(band).min(left).min(units);
+            [rows * batches, (units / band).max(1.0).min(right) * batches]
+        };
+        if self.in_order {
+            // A group starts anywhere in a column of the band.
+            let [rows, columns] = spanned(clusters);
+            return [rows, columns + 1.0 - 1.0 / band].map(|count| (count / clusters).min(1.0));
+        }
+        // Its clusters are a random draw from the wave.
+        let drawn = (clusters * wave / f64::from(self.slots)).max(1.0);
+        let share = (drawn / wave).min(1.0);
+        spanned(wave).map(|count| count * (1.0 - (1.0 - share).powf(wave / count)) / drawn)
+    }
+
+    fn fetch(&self, side: usize, distinct: f64, earlier: f64) -> Fetch {
+        let (sides, length) = (&self.sides, self.config.tiling.tile.data[side]);
+        let (sharers, inner) = (f64::from(self.cluster.sharers(side)), sides.modes[side][0]);
+        let (depth_bytes, span) = (self.depth_bytes(), f64::from(SPAN_BYTES));
+        let (rows, row_bytes, boxes, pitch) = match sides.majors[side] {
+            Major::K => {
+                let weights = if side == RIGHT && self.config.gated { 2.0 } else { 1.0 };
+                let rows = f64::from(length).min(weights * self.extent(side));
+                (rows, depth_bytes.min(span), (depth_bytes / span).ceil(), inner.strides[side])
+            }
+            Major::Mn => {
+                let span = span_elements(length) as f64;
+                let boxes = (f64::from(length) / span / sharers).ceil();
+                (f64::from(length), 2.0 * span, boxes, sides.depth[0].strides[side])
+            }
+        };
+        let aligned = (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
+        let straddles = f64::from(!aligned || sides.phased && side == LEFT);
+        let padding: f64 =
+            sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
+        let is_cut = sides.majors[side] == Major::Mn && self.extent(side) < f64::from(length);
+        let outside = CUT_ROWS * f64::from(is_cut) + PADDING_ROWS * padding.min(0.5);
+        let bytes = rows * depth_bytes;
+        let irregular = straddles.max(f64::from(sides.phased));
+        let apart = APART_IN_ORDER * f64::from(self.in_order)
+            + APART_DRIFTED * earlier / (earlier + DRIFT_WAVES)
+            + APART_STRADDLING * irregular
+            + APART_NARROW * f64::from(row_bytes < span);
+        // A multicast is always answered on its own.
+        let unmerged =
+            if sharers > 1.0 { 1.0 } else { distinct + apart.min(1.0) * (1.0 - distinct) };
+        let waste = STRADDLE_BYTES * straddles + PART_LINE_BYTES * (span / row_bytes - 1.0);
+        Fetch {
+            landed_rows: bytes / row_bytes,
+            rows: bytes / row_bytes * (1.0 + STRADDLE_ROWS * straddles + outside) / sharers,
+            boxes,
+            l2_bytes: bytes * (1.0 + waste) * unmerged / sharers,
+        }
+    }
+
+    /// The bytes of the left and of the right operand.
+    pub(super) fn operand_bytes(&self, problem: &Problem) -> [f64; 2] {
+        let [a, b, ..] =
+            problem.footprints().map(|elements| (elements * self.sides.inputs[0].bytes()) as f64);
+        order(self.sides.swapped, [a, if self.config.gated { 2.0 * b } else { b }])
+    }
+
+    pub(super) fn memory_bytes(&self, problem: &Problem, card: &Properties) -> f64 {
+        let (operands, units) = (self.operand_bytes(problem), self.unit_counts());
+        let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
+        // Each band passes over the right operand, and each of its waves over its rows of the left.
+        let matrices =
+            (problem.sizes()[0] * problem.groups.map_or(1, |groups| groups.count)) as f64;
+        let bands = units[LEFT].div_ceil(self.band()) as f64;
+        let waves = (units[LEFT] * units[RIGHT]) as f64 / f64::from(self.slots);
+        let passes = [waves / bands, bands.min(waves) / problem.groups.map_or(1.0, |_| matrices)];
+        let between = [operands[LEFT] / bands, operands[RIGHT]].map(|bytes| bytes / matrices);
+        let read = |side: usize| {
+            let evicted =
+                (between[side] / (KEPT_SHARE * f64::from(card.l2_bytes))).powi(2).min(1.0);
+            let out_of_step = REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64);
+            let again = evicted * (passes[side] - 1.0).max(0.0);
+            operands[side] * (1.0 + short_rows + out_of_step + again)
+        };
+        let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
+        // The parts of a split are read back before they leave the cache.
+        let written = if self.splits > 1 { 0.0 } else { WRITE_WEIGHT * output };
+        read(LEFT) + read(RIGHT) + (addend + written) * problem.flavor.output.bytes() as f64
+    }
+}
