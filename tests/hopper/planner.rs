@@ -119,16 +119,14 @@ fn a_launch_never_has_more_clusters_than_the_card_runs_at_once() {
 }
 
 #[test]
-fn a_last_wave_that_is_under_half_full_is_halved() {
-    // A wave and a half of the largest tiles, and so deep that adding the halves costs little.
-    let choice = best(&matmul([128 * 18, 256 * 11, 16384])).unwrap();
-    let all = choices(
-        &matmul([128 * 18, 256 * 11, 16384]),
-        &[Config::new(BF16, Tiling::new([128, 256, 64], 4, 2))],
-        &Properties::H100,
-        &[132, 66, 30, 15],
-        Output::Callers,
-    );
-    let only = all.unwrap().into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap();
-    assert!(only.halves && only.seconds < 1.1 * choice.seconds, "{only} against {choice}");
+fn a_last_wave_that_is_half_empty_is_halved_and_stores_nothing_twice() {
+    let (problem, card) = (matmul([128 * 18 - 50, 256 * 11, 16384]), Properties::H100);
+    let configs = [Config::new(BF16, Tiling::new([128, 256, 64], 4, 2))];
+    let all = choices(&problem, &configs, &card, &[132, 66, 30, 15], Output::Callers).unwrap();
+    let choice = all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap();
+    assert!(choice.halves, "{choice}");
+    let maps = Mapping::new(&problem, &choice, 0, &card).unwrap().maps;
+    let outputs = maps.iter().filter(|map| map.tensor == Tensor::Output);
+    // The last row of tiles has the first map, and the others stop where it starts.
+    assert!(outputs.map(|map| map.spec.dimensions()[1].length).eq([128 * 18 - 50, 128 * 17 - 50]));
 }

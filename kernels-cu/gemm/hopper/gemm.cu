@@ -60,7 +60,8 @@ struct Consumer {
 
 template <class Sums>
 __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, const Tile& tile,
-                                         Smem::Ring& ring, Store& store, const Consumer& me) {
+                                         Smem::Ring& ring, Store& store, const Consumer& me,
+                                         unsigned steps_before_prepare) {
     const unsigned steps = steps_of(p, tile);
     if constexpr (kPromotes) {
         store.prepare(tile);
@@ -79,6 +80,8 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
         static_assert(!kGrouped || kBlocks <= 2);
         const int my_blocks = kGrouped ? row_blocks_of(tile) - me.first_row / kBlockRows : kBlocks;
         const auto issue_steps = [&](unsigned first, unsigned end) {
+            if (kPhased && first == 0 && end > 0)
+                ring.wait_full(), me.mask_lead(ring.stage, tile.lead);
             const auto into = [&](auto& blocks) {
                 with_product(p.variant, [&](auto product) {
                     tw::issue_stages(ring, first, end, [&](unsigned stage, bool add) {
@@ -95,18 +98,18 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
                 tw::issue_stages(ring, first, end, [](unsigned, bool) {});
             }
         };
-        if (kPingPong) store.prepare(tile), me.wait_turn();
-        if (kPhased) ring.wait_full(), me.mask_lead(ring.stage, tile.lead);
         if constexpr (kPingPong) {
+            store.prepare(tile);
+            me.wait_turn();
             issue_steps(0, steps);
             me.pass_turn();
         } else {
             // A loop, so that there is one copy of the wgmmas.
+            unsigned first = 0, end = min(steps_before_prepare, steps);
 #pragma unroll 1
-            for (unsigned first = 0, end = min(kStepsBeforePrepare, steps);;
-                 first = end, end = steps) {
+            for (bool prepared = false;; prepared = true, first = end, end = steps) {
                 issue_steps(first, end);
-                if (first > 0) break;
+                if (prepared) break;
                 store.prepare(tile);
                 __syncwarp();
             }
@@ -122,10 +125,12 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
     const Consumer me{index, first_row, first_row + warp % tw::kWarpgroupWarps * kWarpRows};
     Store store(p, warp, me.warp_row);
     tw::publish_mbarriers(ring.blocks > 1);
-    tw::allow_next_grid();
+    if (!p.in_order) tw::allow_next_grid();
     tw::wait_for_previous_grid();
     bool skips = kPingPong && index == 1;
     if (skips) me.pass_turn();
+    // The first tile is prepared while its first stage is on its way.
+    unsigned steps_before_prepare = 0;
     for (Tile tile; walk.next(tile); skips = kPingPong && !skips) {
         if (skips) {
             ring.skip(p.steps);
@@ -135,7 +140,8 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
         if (tile.halved) tile.live = halves.keeps();
         if (kGrouped && tile.left + me.warp_row >= tile.row_end) tile.live = false;
         Sums sums;
-        sum_tile(sums, p, tile, ring, store, me);
+        sum_tile(sums, p, tile, ring, store, me, steps_before_prepare);
+        steps_before_prepare = kStepsBeforePrepare;
         if (tile.halved) halves.add_up(sums);
         if (tile.live) store.store(tile, sums);
         __syncwarp();
@@ -156,6 +162,7 @@ __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Wa
     if (kMayHalve && warp == 3 && tw::elect_one()) Halves::init();
     tw::publish_mbarriers(ring.blocks > 1);
     if (has_tile) {
+        if (!kGrouped) loader.prefetch_start();
         tw::wait_for_previous_grid();
         do loader.load_tile(ring);
         while (loader.next_tile());

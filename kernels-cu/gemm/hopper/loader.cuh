@@ -6,6 +6,9 @@
 
 #include "walk.cuh"
 
+// A kernel prefetches this many steps before it may load, and each block at most half of them.
+constexpr unsigned kPrefetchedSteps = 4;
+
 class Loader {
 public:
     __device__ __forceinline__ Loader(const HopperParams& p, Side side, const Walk& walk)
@@ -25,6 +28,30 @@ public:
 
     __device__ __forceinline__ const tw::TensorMap& map() const {
         return p_.maps.data[side_ == kRight ? kRightMap : kLeftMap + (kPhased ? tile_.phase : 0)];
+    }
+
+    // The previous kernel may still be writing the operands, but the L2 cache is coherent, and
+    // device memory idle as it ends. Blocks that read the same boxes ask for different steps.
+    __device__ __forceinline__ void prefetch_start() const {
+        const unsigned turns = p_.tiles.counts.data[other_side()] << tile_.halved;
+        unsigned step = (side_ == kLeft ? tile_.right : tile_.left) << tile_.halved |
+                        (blockIdx.x & tile_.halved);
+        const unsigned end =
+            min(p_.depth_counts.data[0], min(kPrefetchedSteps, kPrefetchedSteps / 2 * turns));
+        if (tw::elect_one()) {
+#pragma unroll 1
+            for (; step < end; step += turns) {
+                Coordinates at = moved(place_, operand_.next_depth.data[0], step);
+#pragma unroll 1
+                for (unsigned box = 0; box < operand_.boxes >> (kUsesSecond && side_ == kRight);
+                     ++box, at = moved(at, operand_.next_box)) {
+                    for_each_slab(at, [&](const Coordinates& slab, unsigned) {
+                        tw::prefetch_box(map(), slab);
+                    });
+                }
+            }
+        }
+        __syncwarp();
     }
 
     __device__ __forceinline__ void load_tile(Smem::Ring& ring) const {
@@ -114,20 +141,26 @@ private:
         }
     }
 
-    // A K-major box that is deeper than a swizzle span is that many slabs.
     template <bool kShared>
-    __device__ __forceinline__ void load_slabs(const tw::TensorMap& from, Coordinates at,
+    __device__ __forceinline__ void load_slabs(const tw::TensorMap& from, const Coordinates& at,
                                                unsigned to, unsigned barrier,
                                                unsigned ranks) const {
-#pragma unroll
-        for (unsigned slab = 0; slab < kSlabs;
-             ++slab, at.at[0] += kSlabDepth, to += operand_.slab_bytes) {
-            if (slab == 1 && operand_.slab_bytes == 0) return;
+        for_each_slab(at, [&](const Coordinates& slab, unsigned offset) {
             if constexpr (kShared) {
-                tw::multicast_box(to, from, at, barrier, ranks, operand_.cache_policy);
+                tw::multicast_box(to + offset, from, slab, barrier, ranks, operand_.cache_policy);
             } else {
-                tw::load_box(to, from, at, barrier, operand_.cache_policy);
+                tw::load_box(to + offset, from, slab, barrier, operand_.cache_policy);
             }
+        });
+    }
+
+    // A K-major box that is deeper than a swizzle span is that many slabs.
+    template <class Use>
+    __device__ __forceinline__ void for_each_slab(Coordinates at, Use use) const {
+#pragma unroll
+        for (unsigned slab = 0; slab < kSlabs; ++slab, at.at[0] += kSlabDepth) {
+            if (slab == 1 && operand_.slab_bytes == 0) return;
+            use(at, slab * operand_.slab_bytes);
         }
     }
 

@@ -5,43 +5,21 @@
 #include <tilewright/epilogue.cuh>
 #include <tilewright/mbarrier.cuh>
 
+#include "column_vectors.cuh"
 #include "piece.cuh"
 #include "walk.cuh"
 
 // Piece i is in block i % kBlocks, at column i / kBlocks * kPieceColumns.
-constexpr int kPieces = kBlocks * kOutputValues / kPieceValues;
+constexpr int kPiecesAcross = kOutputValues / kPieceValues, kPieces = kBlocks * kPiecesAcross;
 constexpr bool kStoresRows = kUnalignedOutput || kRaggedRows;
 constexpr int kFirstHeld = kPieces - kHeldPieces;
+// Where a tile's column vectors fit in registers beside its sums and the epilogue's own.
+constexpr int kEpilogueRegisters = 72;
+constexpr bool kLoadsVectorsEarly =
+    kColumnVectors > 0 &&
+    (kBlocks + kPromotes) * kValues + 2 * kColumnVectors* kPiecesAcross + kEpilogueRegisters <=
+        Registers::consumer;
 constexpr int kBuffers = Smem::Staging::count / kConsumerWarps;
-
-// The vectors' elements for a piece's columns. Lane l loads columns 2l and 2l + 1, and whoever
-// needs them shuffles. They are decoded late, so that loading them waits for nothing.
-class ColumnVectors {
-public:
-    __device__ __forceinline__ void load(const HookOperands& hook, unsigned first, unsigned last) {
-#pragma unroll
-        for (int i = 0; i < 2 * int{kColumnVectors}; ++i) {
-            bits_[i] = tw::load_bits(i < 2 ? hook.column0 : hook.column1,
-                                     min(first + 2 * tw::lane_index() + i % 2, last));
-        }
-    }
-
-    __device__ __forceinline__ void decode(const HookOperands& hook, const ColumnVectors& loaded) {
-#pragma unroll
-        for (int i = 0; i < 2 * int{kColumnVectors}; ++i) {
-            bits_[i] =
-                __float_as_uint(tw::decode(i < 2 ? hook.column0 : hook.column1, loaded.bits_[i]));
-        }
-    }
-
-    __device__ __forceinline__ float get(int vector, int value) const {
-        return __uint_as_float(__shfl_sync(~0u, bits_[2 * vector + value % 2],
-                                           column_of(tw::lane_index(), value) / 2));
-    }
-
-private:
-    unsigned bits_[4];
-};
 
 class Store {
 public:
@@ -66,11 +44,15 @@ public:
             const unsigned row =
                 origin_.at[1] + lane % kBlocks * kBlockRows + lane / kBlocks % kWarpRows;
             const unsigned column = origin_.at[0] + lane * kTileColumns / tw::kWarpThreads;
-            tw::prefetch_vectors<kRowVectors, kColumnVectors>(
+            tw::prefetch_vectors<kRowVectors, kLoadsVectorsEarly ? 0 : kColumnVectors>(
                 p_.hook, min(row, row_end() - 1), min(column, p_.target.lengths.data[0] - 1));
         }
+#pragma unroll
+        for (int i = 0; i < kPiecesAcross && kLoadsVectorsEarly; ++i)
+            load_columns(early_columns_[i], i);
+        if (p_.target.clips != 0 && p_.target.tma_columns > 0 && tw::elect_one())
+            tw::prefetch_map(output_map(clips(tile)));
         if (!has_addend() || !tile.live || !tw::elect_one()) return;
-        if (clips(tile) != 0) tw::prefetch_map(output_map(clips(tile)));
         tw::wait_stores_read();
 #pragma unroll 1
         for (int piece = 0; piece < kPieces; ++piece) {
@@ -103,10 +85,8 @@ private:
 
     template <bool kAddend>
     __device__ __forceinline__ void store(const Tile& tile, const Sums& sums) {
-        const unsigned last_column = p_.target.lengths.data[0] - 1;
-        const unsigned clipped = kAddend ? clips(tile) : 0;
         ColumnVectors columns, next_columns;
-        next_columns.load(p_.hook, origin_.at[0], last_column);
+        if (!kLoadsVectorsEarly) load_columns(next_columns, 0);
         Input rows[kBlocks][2];
 #pragma unroll
         for (int i = 0; i < 2 * kBlocks; ++i) {
@@ -119,9 +99,10 @@ private:
             const int block = i % kBlocks, first_value = i / kBlocks * kPieceValues;
             const unsigned first_column = origin_.at[0] + i / kBlocks * kPieceColumns;
             if (block == 0) {
-                columns.decode(p_.hook, next_columns);
-                if (i + kBlocks < kPieces)
-                    next_columns.load(p_.hook, first_column + kPieceColumns, last_column);
+                columns.decode(p_.hook,
+                               kLoadsVectorsEarly ? early_columns_[i / kBlocks] : next_columns);
+                if (!kLoadsVectorsEarly && i + kBlocks < kPieces)
+                    load_columns(next_columns, i / kBlocks + 1);
             }
             const bool holds = !kAddend && i >= kFirstHeld;
             if (kAddend) wait_for_addend(i);
@@ -138,10 +119,15 @@ private:
                 if (!kAddend && index == 0) claim_buffer(i);
                 run.write(buffer(i), index);
             }
-            if (!holds) send(i, clipped);
+            if (!holds) send(i, kMayHalve ? clips_ : kAddend ? clips(tile) : 0);
             if (kAddend && i + kBuffers < kPieces) refill(i + kBuffers);
         }
         holding_ = !kAddend;
+    }
+
+    __device__ __forceinline__ void load_columns(ColumnVectors& columns, int piece_column) const {
+        columns.load(p_.hook, origin_.at[0] + piece_column * kPieceColumns,
+                     p_.target.lengths.data[0] - 1);
     }
 
     __device__ __forceinline__ Input row_input(unsigned row, const Tile& tile) const {
@@ -193,7 +179,7 @@ private:
 #pragma unroll
             for (int run = 0; run < Run::kInPiece; ++run)
                 held_[i - kFirstHeld][run].write(buffer(i), run);
-            send(i, 0);
+            send(i, kMayHalve ? clips_ : 0);
         }
     }
 
@@ -210,6 +196,7 @@ private:
     __device__ __forceinline__ void find(const Tile& tile) {
         origin_ = moved(locate(p_.target.placement, tile), warp_row_, 0);
         if (kRaggedRows) row_end_ = tile.row_end;
+        if (kMayHalve) clips_ = clips(tile);
     }
 
     __device__ __forceinline__ unsigned row_end() const {
@@ -220,9 +207,9 @@ private:
         return p_.target.placement.axes.data[dimension].limit;
     }
 
-    // A last tile that steps back shares elements with the one before. Without an addend both store
-    // the same there, but an addend may be the output itself. So the other tiles then stop where
-    // the last starts: in dimension 0 if bit 0 of this is set, and in dimension 1 if bit 1 is.
+    // A last tile that steps back shares elements with the one before. Where the two might store
+    // different values there, the other tiles stop where the last starts: in dimension 0 if bit 0
+    // of this is set, and in dimension 1 if bit 1 is.
     __device__ __forceinline__ unsigned clips(const Tile& tile) const {
         const Axis* axes = p_.target.placement.axes.data;
         return p_.target.clips & ((advance_of(axes[0], tile) < last_start(0)) |
@@ -257,11 +244,11 @@ private:
     }
 
     __device__ __forceinline__ void send(int piece, unsigned clips) const {
-        tw::fence_async_proxy();
-        __syncwarp();
         const Coordinates at = place(piece);
         const bool by_threads = (kStoresRows && at.at[0] + kPieceColumns > p_.target.tma_columns) ||
                                 (kRaggedRows && at.at[1] + kWarpRows > row_end());
+        if (!by_threads) tw::fence_async_proxy();
+        __syncwarp();
         if (by_threads) store_rows(buffer(piece), at, clips);
         if (tw::elect_one()) {
             if (!by_threads)
@@ -325,7 +312,8 @@ private:
     unsigned first_buffer_, warp_row_, addend_parities_ = 0;
     // Of the warp's first piece.
     Coordinates origin_;
-    unsigned row_end_;
+    unsigned row_end_, clips_;
+    ColumnVectors early_columns_[kPiecesAcross];
     bool holding_ = false;
     Run held_[kHeldPieces > 0 ? kHeldPieces : 1][Run::kInPiece];
 };

@@ -12,8 +12,8 @@ using Coordinates = tw::Coordinates<kMapRank>;
 // The sides of the product, as the planner numbers them.
 enum Side { kLeft, kRight, kBatch };
 
-// The tensor maps. After the left operand's come those of its other phases, or else, with an
-// addend, those of the clipped output.
+// The tensor maps. After the left operand's come those of its other phases, or else those of the
+// clipped output.
 enum Map { kRightMap, kSecondMap, kOutputMap, kAddendMap, kLeftMap };
 
 // Whether a tile's rows can end before those of its map do.

@@ -12,6 +12,9 @@ use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
+/// A launch that is not dependent costs a product of this length 2%.
+const SHORT_SECONDS: f64 = 25e-6;
+
 /// What a problem's output is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -32,9 +35,9 @@ pub struct Choice {
     pub cluster: Cluster,
     /// Whether each tile of the last wave has a pair to itself, whose blocks sum half of it each.
     pub halves: bool,
-    /// Whether it starts only once the previous kernel has ended. Lone blocks then fill the card
-    /// group by group, so that a group has a square of tiles and shares their reads. Else they land
-    /// wherever one of that kernel ends.
+    /// Whether it counts on starting on an empty card, and leaves one to the next kernel. Lone
+    /// blocks then fill it group by group, so that a group has a square of tiles and shares their
+    /// reads. Else they land wherever a block of the previous kernel ends.
     pub in_order: bool,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
@@ -249,7 +252,9 @@ impl Choice {
         let can_halve = self.config.may_halve() && self.part_counts()[0] >= 2;
         match self.cluster.blocks() {
             blocks if self.in_order => {
-                blocks == 1 && self.unit_counts().iter().all(|&count| count > 1)
+                blocks == 1
+                    && problem.groups.is_none()
+                    && self.unit_counts().iter().all(|&count| count > 1)
             }
             _ if self.cluster == Cluster::Halves => self.halves && can_halve && units <= slots,
             2 if self.halves => {
@@ -267,12 +272,22 @@ impl Choice {
     pub(super) fn band(&self) -> usize {
         let (tile, shifts) = (self.config.tiling.tile.data, self.cluster.shifts());
         let [m, n] = [LEFT, RIGHT].map(|side| f64::from(tile[side] << shifts[side]));
-        let together = f64::from(if self.in_order { GROUP_BLOCKS } else { self.slots });
-        let (left, side) = (self.unit_counts()[LEFT], (together * n / m).sqrt());
+        let [left, right] = self.unit_counts();
+        // One wave has the same reads in any order, and most start on an empty card unasked.
+        let by_groups =
+            self.in_order || self.cluster.blocks() == 1 && left * right <= self.slots as usize;
+        let side = match by_groups {
+            true => (f64::from(GROUP_BLOCKS) * n / m).sqrt().round().max(1.0),
+            false => (f64::from(self.slots) * n / m).sqrt().ceil(),
+        };
         // Bands are made even.
-        left.div_ceil(
-            left.div_ceil(if self.in_order { side.round() } else { side.ceil() }.max(1.0) as usize),
-        )
+        left.div_ceil(left.div_ceil(side as usize))
+    }
+
+    /// Whether it may be launched before the previous kernel has ended. That loses the order if
+    /// the kernel lets it start early, as few do. A short product takes that risk.
+    pub fn is_dependent(&self) -> bool {
+        !self.in_order || self.seconds < SHORT_SECONDS
     }
 
     /// Of each part of a tile.

@@ -3,7 +3,7 @@
 //! Each step of a tile takes as long as its slowest unit: the tensor cores, shared memory, the copy
 //! engine, the L2 cache or the producer's own loop. The whole launch takes no less than its bytes
 //! take through device memory. The constants here and in traffic.rs were fitted on an H100, to
-//! the likely candidates of two hundred shapes.
+//! the likely candidates of five hundred shapes.
 
 use super::choice::Choice;
 use super::cluster::Cluster;
@@ -15,60 +15,61 @@ use crate::kernels::specs::gemm::{Fusion, Problem};
 use crate::layout::Properties;
 
 /// From the previous kernel's end until the first stage has landed; what each doubling of a cluster
-/// adds, and again along the left side; and what waiting to start in order does.
-const LAUNCH_SECONDS: f64 = 2.05e-6;
-const CLUSTER_SECONDS: f64 = 0.12e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.09e-6;
-const IN_ORDER_SECONDS: f64 = 0.81e-6;
+/// adds, and again along the left side; and what a start in order does.
+const LAUNCH_SECONDS: f64 = 1.80e-6;
+const CLUSTER_SECONDS: f64 = 0.17e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.06e-6;
+const IN_ORDER_SECONDS: f64 = 0.53e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
-const READING_DROOP: f64 = 0.186;
-const L2_DROOP: f64 = 0.00316;
-/// The share of memory's peak bandwidth that a stream of tiles gets; what a byte from the L2 cache
-/// takes of it; and the share of the last tile's ending in which memory is idle.
-const MEMORY_EFFICIENCY: f64 = 0.967;
-const L2_WEIGHT: f64 = 0.0507;
-const IDLE_ENDING: f64 = 0.695;
-/// Bytes a clock that one multiprocessor can draw from device memory.
-const MEMORY_LINK_BYTES: f64 = 53.1;
+const READING_DROOP: f64 = 0.115;
+const L2_DROOP: f64 = 0.00404;
+/// The share of memory's peak bandwidth that a stream of tiles gets, and how much slower it is by
+/// the square of the multiprocessors' idle share.
+const MEMORY_EFFICIENCY: f64 = 0.961;
+const IDLE_LOSS: f64 = 0.345;
+/// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
+const IDLE_ENDING: f64 = 0.58;
+const IDLE_BETWEEN: f64 = 0.624;
 
 /// Clocks for the copy engine to ask for one row of a box, and for one to land.
-const ROW_CLOCKS: f64 = 0.964;
-const LANDING_CLOCKS: f64 = 0.828;
-/// Bytes a clock that the L2 cache gives each multiprocessor when all are reading.
-const L2_BYTES: f64 = 37.9;
+const ROW_CLOCKS: f64 = 0.813;
+const LANDING_CLOCKS: f64 = 0.88;
+/// Bytes a clock that the L2 cache gives each multiprocessor when all are reading, and the share of
+/// an idle one's that the others cannot use.
+const L2_BYTES: f64 = 43.1;
+const L2_IDLE: f64 = 0.227;
 /// Clocks of a producer's loop for each box.
-const BOX_CLOCKS: f64 = 56.5;
+const BOX_CLOCKS: f64 = 47.1;
 /// Clocks from a stage's release until it is full again.
-const REFILL_CLOCKS: f64 = 1850.0;
+const REFILL_CLOCKS: f64 = 1460.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.19;
+const SHARED_READ_FACTOR: f64 = 1.06;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 /// Clocks for a pair to meet, and the bytes a clock that they then send each other.
-const MEETING_CLOCKS: f64 = 423.0;
-const HALF_BYTES: f64 = 11.1;
+const MEETING_CLOCKS: f64 = 86.3;
+const HALF_BYTES: f64 = 11.2;
 
 /// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
-const STORE_BYTES: f64 = 17.2;
-const TRANSPOSED_FACTOR: f64 = 1.22;
+const STORE_BYTES: f64 = 16.9;
+const TRANSPOSED_FACTOR: f64 = 1.2;
 /// A warp's clocks for each piece; more if threads store it; and to refill its buffers with addend.
-const PIECE_CLOCKS: f64 = 211.0;
-const ROW_STORE_CLOCKS: f64 = 396.0;
-const ADDEND_CLOCKS: f64 = 1100.0;
+const PIECE_CLOCKS: f64 = 135.0;
+const ROW_STORE_CLOCKS: f64 = 900.0;
+const ADDEND_CLOCKS: f64 = 964.0;
 /// A thread's clocks for each value of an epilogue that is not linear.
-const HOOK_CLOCKS: f64 = 7.73;
+const HOOK_CLOCKS: f64 = 27.0;
 /// Its clocks for a scattered store, and for each value of one.
-const SCATTER_CLOCKS: f64 = 656.0;
-const SCATTERED_VALUE_CLOCKS: f64 = 152.0;
+const SCATTER_CLOCKS: f64 = 342.0;
+const SCATTERED_VALUE_CLOCKS: f64 = 169.0;
 /// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
 /// clocks and the share of the store that they wait for.
-const HELD_CLOCKS: f64 = 2300.0;
-const TILE_CLOCKS: f64 = 1160.0;
-const EXPOSED_STORE: f64 = 0.636;
-/// The same two in ping-pong.
-const TURN_CLOCKS: f64 = 686.0;
-const TURN_STORE: f64 = 0.0651;
+const HELD_CLOCKS: f64 = 2640.0;
+const TILE_CLOCKS: f64 = 579.0;
+const EXPOSED_STORE: f64 = 0.763;
+/// Clocks between two tiles in ping-pong.
+const TURN_CLOCKS: f64 = 1330.0;
 
 /// The clocks of one step: in all, and those in which wgmma reads shared memory.
 struct Step {
@@ -93,8 +94,8 @@ impl Choice {
         let wave = units / if self.halves && !is_pair { earlier + 0.5 } else { earlier + 1.0 };
 
         let fetches = self.fetches(wave, earlier);
-        let from_memory = self.operand_bytes(problem).iter().sum::<f64>() / (tiles * steps);
-        let step = self.step(&fetches, from_memory, wave * f64::from(self.cluster.blocks()) / all);
+        let busy = wave * f64::from(self.cluster.blocks()) / all;
+        let step = self.step(&fetches, busy);
         let ending = self.ending(problem);
         let (last_steps, last_ending) = self.last_tile(&ending);
         let each = self.earlier_tile(problem, steps * step.clocks, &ending);
@@ -104,15 +105,17 @@ impl Choice {
         let droop = (READING_DROOP * tiles * steps * step.reading + L2_DROOP * l2_bytes) / all;
         let hertz = f64::from(card.megahertz) * 1e6;
         let compute = (clocks + droop) / hertz;
-        let bandwidth = f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY;
-        let memory = (self.memory_bytes(problem, card) + L2_WEIGHT * l2_bytes) / bandwidth
-            + IDLE_ENDING * last_ending / hertz;
+        let bandwidth = f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY
+            / (1.0 + IDLE_LOSS * (1.0 - busy).powi(2));
+        let memory = self.memory_bytes(problem, card) / bandwidth
+            + (IDLE_ENDING * last_ending + IDLE_BETWEEN * earlier * (each - steps * step.clocks))
+                / hertz;
         let launch = LAUNCH_SECONDS
             + CLUSTER_SECONDS * f64::from(self.cluster.blocks().ilog2())
             + LEFT_CLUSTER_SECONDS * f64::from(self.cluster.shifts()[LEFT])
             + IN_ORDER_SECONDS * f64::from(self.in_order);
         // These two overlap less well than the units of a step.
-        launch + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
+        launch + (compute.powi(3) + memory.powi(3)).cbrt()
     }
 
     /// The clocks from the start of one tile to that of the block's next.
@@ -124,11 +127,9 @@ impl Choice {
     ) -> f64 {
         let tiling = &self.config.tiling;
         match tiling.store {
-            _ if tiling.ping_pong => slowest([
-                main_loop + TURN_CLOCKS + TURN_STORE * store,
-                (main_loop + hook + store) / 2.0,
-                store,
-            ]),
+            _ if tiling.ping_pong => {
+                slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store])
+            }
             Store::Staged { held: 1.., .. } if !problem.reads.addend => {
                 slowest([main_loop + hook + HELD_CLOCKS, store])
             }
@@ -147,7 +148,7 @@ impl Choice {
     }
 
     /// `busy` is the share of the multiprocessors that is at work.
-    fn step(&self, [left, right]: &[Fetch; 2], from_memory: f64, busy: f64) -> Step {
+    fn step(&self, [left, right]: &[Fetch; 2], busy: f64) -> Step {
         let tiling = &self.config.tiling;
         let [m, n, _] = tiling.tile.data.map(f64::from);
         let (blocks, consumers) = (m / f64::from(BLOCK_ROWS), sharers(tiling));
@@ -161,9 +162,8 @@ impl Choice {
             if self.config.promotes() { promotion } else { 0.0 },
             (left.landed_rows + right.landed_rows) * LANDING_CLOCKS,
             (left.rows + right.rows) * ROW_CLOCKS,
-            (left.l2_bytes + right.l2_bytes) * busy / L2_BYTES,
+            (left.l2_bytes + right.l2_bytes) * (busy + L2_IDLE * (1.0 - busy)) / L2_BYTES,
             BOX_CLOCKS * left.boxes.max(right.boxes),
-            from_memory / MEMORY_LINK_BYTES,
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
         Step { clocks, reading }
@@ -199,5 +199,5 @@ impl Choice {
 
 /// The largest of some limits, and a little more where others are close: none overlap perfectly.
 fn slowest<const N: usize>(limits: [f64; N]) -> f64 {
-    limits.map(|limit| limit.powi(8)).iter().sum::<f64>().sqrt().sqrt().sqrt()
+    limits.map(|limit| limit.powi(16)).iter().sum::<f64>().powf(1.0 / 16.0)
 }

@@ -9,30 +9,33 @@ use crate::layout::Properties;
 use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
-/// early, and when it is padding.
-const STRADDLE_ROWS: f64 = 1.73;
-const CUT_ROWS: f64 = 1.85;
-const PADDING_ROWS: f64 = 16.0;
+/// early along depth and along its side, and when it is padding.
+const STRADDLE_ROWS: f64 = 0.481;
+const SHORT_ROWS: f64 = 0.903;
+const CUT_ROWS: f64 = 3.01;
+const PADDING_ROWS: f64 = 13.1;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.569;
-const PART_LINE_BYTES: f64 = 0.297;
-/// Of the reads that a group's blocks have in common, some come too far apart to be answered once.
-/// These are the shares: in the first wave of a start in order; as waves go by, with the waves that
-/// it takes to get half way; and of rows that are shorter than a line, or straddle two.
-const APART_IN_ORDER: f64 = 0.0639;
-const APART_DRIFTED: f64 = 0.425;
-const DRIFT_WAVES: f64 = 1.36;
-const APART_NARROW: f64 = 0.497;
-const APART_STRADDLING: f64 = 0.406;
+const STRADDLE_BYTES: f64 = 0.715;
+const PART_LINE_BYTES: f64 = 0.366;
+/// What a multicast costs it, which it always answers on its own.
+const MULTICAST_WEIGHT: f64 = 1.28;
+/// Of the other reads that a group's blocks have in common, some come too far apart to be answered
+/// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
+/// get half way; and more of rows that are shorter than a line, or straddle two.
+const APART: f64 = 0.417;
+const APART_DRIFTED: f64 = 0.203;
+const DRIFT_WAVES: f64 = 2.08;
+const APART_NARROW: f64 = 0.374;
+const APART_STRADDLING: f64 = 0.367;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.831;
+const WRITE_WEIGHT: f64 = 0.419;
 /// What an operand counts again when many units read it, not quite in step.
-const REREAD_WEIGHT: f64 = 0.261;
+const REREAD_WEIGHT: f64 = 0.21;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.744;
+const KEPT_SHARE: f64 = 0.15;
 /// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.0171;
+const SHORT_ROW_PENALTY: f64 = 0.0106;
 
 /// One operand's part in one block's step.
 pub(super) struct Fetch {
@@ -104,24 +107,33 @@ impl Choice {
         let outside = CUT_ROWS * f64::from(is_cut) + PADDING_ROWS * padding.min(0.5);
         let bytes = rows * depth_bytes;
         let irregular = straddles.max(f64::from(sides.phased));
-        let apart = APART_IN_ORDER * f64::from(self.in_order)
+        let apart = APART
             + APART_DRIFTED * earlier / (earlier + DRIFT_WAVES)
             + APART_STRADDLING * irregular
             + APART_NARROW * f64::from(row_bytes < span);
-        // A multicast is always answered on its own.
-        let unmerged =
-            if sharers > 1.0 { 1.0 } else { distinct + apart.min(1.0) * (1.0 - distinct) };
+        let unmerged = if sharers > 1.0 {
+            MULTICAST_WEIGHT
+        } else {
+            distinct + apart.min(1.0) * (1.0 - distinct)
+        };
+        let depth = f64::from(self.config.tiling.tile.data[2]);
+        let filled = (sides.depth[0].len as f64 / depth).min(1.0);
         let waste = STRADDLE_BYTES * straddles + PART_LINE_BYTES * (span / row_bytes - 1.0);
         Fetch {
             landed_rows: bytes / row_bytes,
-            rows: bytes / row_bytes * (1.0 + STRADDLE_ROWS * straddles + outside) / sharers,
+            rows: bytes / row_bytes
+                * (1.0
+                    + STRADDLE_ROWS * straddles
+                    + outside
+                    + SHORT_ROWS * f64::from(filled < 1.0))
+                / sharers,
             boxes,
-            l2_bytes: bytes * (1.0 + waste) * unmerged / sharers,
+            l2_bytes: filled * bytes * (1.0 + waste) * unmerged / sharers,
         }
     }
 
     /// The bytes of the left and of the right operand.
-    pub(super) fn operand_bytes(&self, problem: &Problem) -> [f64; 2] {
+    fn operand_bytes(&self, problem: &Problem) -> [f64; 2] {
         let [a, b, ..] =
             problem.footprints().map(|elements| (elements * self.sides.inputs[0].bytes()) as f64);
         order(self.sides.swapped, [a, if self.config.gated { 2.0 * b } else { b }])
