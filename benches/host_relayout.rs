@@ -1,5 +1,5 @@
-//! Host copies beside ndarray's, strided-perm's and `memcpy`, on one thread unless the `rayon`
-//! feature is on.
+//! Host copies beside ndarray's, strided-perm's and `memcpy`, on one thread. With the `rayon`
+//! feature they use every core, and run beside the same copy on one thread and on four.
 //!
 //! `cargo bench --bench host_relayout -- [FILE [BYTES...]]` takes the `permute` lines of FILE and
 //! scales each to about each number of bytes.
@@ -8,10 +8,8 @@ mod support;
 
 use std::hint::black_box;
 
-use ndarray::{ArrayView, ArrayViewMut, Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
-use strided_view::{StridedView, StridedViewMut};
+use ndarray::{Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 use support::race;
-use threadteam::Exec;
 use tilewright::Error;
 use tilewright::element::{Scalar, bf16};
 use tilewright::layout::{Strided, Swizzle};
@@ -19,6 +17,9 @@ use tilewright::tensor::{View, ViewMut, copy, copy_cast};
 
 const PAGE: usize = 4096;
 const SIZES: [f64; 4] = [64e6, 1e6, 32e3, 1e3];
+
+const RIVALS: [&str; 2] =
+    if cfg!(feature = "rayon") { ["1 thread", "4 threads"] } else { ["ndarray", "strided-perm"] };
 
 type Timer = fn(&[usize], &[usize]) -> [f64; 4];
 
@@ -39,35 +40,64 @@ fn placed<T>(buffer: &mut [T], len: usize) -> &mut [T] {
     &mut buffer[start..][..len]
 }
 
-/// Seconds for tilewright, ndarray, strided-perm and `memcpy`. All views are made beforehand.
+/// ndarray's copy and strided-perm's, each to an output of its own.
+#[cfg(not(feature = "rayon"))]
+fn rivals<'a, T: Scalar, D: Dimension + 'a>(
+    (input, shape, axes): (&'a [T], &[usize], &[usize]),
+    [src, dst]: [Strided; 2],
+    [ndarrays, perms]: [&'a mut [T]; 2],
+) -> (impl FnMut() + use<'a, T, D>, impl FnMut() + use<'a, T, D>) {
+    use ndarray::{ArrayView, ArrayViewMut};
+    use strided_view::{StridedView, StridedViewMut};
+    let nd_src = ArrayView::from_shape(shape, input).unwrap().permuted_axes(axes);
+    let nd_src = nd_src.into_dimensionality::<D>().unwrap();
+    let mut nd_dst = ArrayViewMut::from_shape(nd_src.raw_dim(), ndarrays).unwrap();
+    let perm_src = StridedView::new(input, src.lengths(), src.strides(), 0).unwrap();
+    let mut perm_dst = StridedViewMut::new(perms, dst.lengths(), dst.strides(), 0).unwrap();
+    let perm = move || {
+        let serial = threadteam::Exec::serial();
+        strided_perm::copy_into(black_box(&mut perm_dst), black_box(&perm_src), serial).unwrap()
+    };
+    (move || black_box(&mut nd_dst).assign(black_box(&nd_src)), perm)
+}
+
+/// The copy on one thread and on four, each to an output of its own.
+#[cfg(feature = "rayon")]
+#[expect(clippy::extra_unused_type_parameters, reason = "only ndarray needs the rank")]
+fn rivals<'a, T: Scalar, D: Dimension + 'a>(
+    (input, ..): (&'a [T], &[usize], &[usize]),
+    [src, dst]: [Strided; 2],
+    [first, second]: [&'a mut [T]; 2],
+) -> (impl FnMut() + use<'a, T, D>, impl FnMut() + use<'a, T, D>) {
+    let on = move |threads, output: &'a mut [T]| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let (src, mut dst) = (View::new(input, src).unwrap(), ViewMut::new(output, dst).unwrap());
+        move || pool.install(|| copy(&src, black_box(&mut dst)).unwrap())
+    };
+    (on(1, first), on(4, second))
+}
+
+/// Seconds for tilewright, its two rivals and `memcpy`. All views are made beforehand.
 fn time<T: Scalar, D: Dimension>(shape: &[usize], axes: &[usize]) -> [f64; 4] {
     let len = shape.iter().product();
     let mut storage = [(); 5].map(|()| vec![T::one(); len + PAGE]);
-    let [input, ours, ndarrays, perms, plain] =
-        storage.each_mut().map(|buffer| placed(buffer, len));
+    let [input, ours, first, second, plain] = storage.each_mut().map(|buffer| placed(buffer, len));
     ViewMut::from(&mut *input).fill_uniform(1, 0.0, 200.0).unwrap();
     let input: &[T] = input;
 
     let src = View::row_major(input, shape).unwrap().permute(axes).unwrap();
     let mut dst = ViewMut::row_major(ours, src.lengths()).unwrap();
-    let nd_src = ArrayView::from_shape(shape, input).unwrap().permuted_axes(axes);
-    let nd_src = nd_src.into_dimensionality::<D>().unwrap();
-    let mut nd_dst = ArrayViewMut::from_shape(nd_src.raw_dim(), &mut *ndarrays).unwrap();
-    let perm_src = StridedView::new(input, src.lengths(), src.layout().strides(), 0).unwrap();
-    let mut perm_dst =
-        StridedViewMut::new(perms, src.lengths(), dst.layout().strides(), 0).unwrap();
-
-    let seconds = race([
-        &mut || copy(black_box(&src), black_box(&mut dst)).unwrap(),
-        &mut || black_box(&mut nd_dst).assign(black_box(&nd_src)),
-        &mut || {
-            strided_perm::copy_into(black_box(&mut perm_dst), black_box(&perm_src), Exec::serial())
-                .unwrap()
-        },
-        &mut || black_box(&mut plain[..]).copy_from_slice(black_box(input)),
-    ]);
-    drop(perm_dst);
-    assert!(ours == ndarrays && ours == perms);
+    let layouts = [*src.layout(), *dst.layout()];
+    let seconds = {
+        let (mut one, mut other) = rivals::<T, D>((input, shape, axes), layouts, [first, second]);
+        race([
+            &mut || copy(black_box(&src), black_box(&mut dst)).unwrap(),
+            &mut one,
+            &mut other,
+            &mut || black_box(&mut plain[..]).copy_from_slice(black_box(input)),
+        ])
+    };
+    assert!(ours == first && ours == second);
     seconds
 }
 
@@ -124,9 +154,11 @@ fn main() {
     }
     for bytes in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
         println!(
-            "\n{:<52} {:>10}  of memcpy  x ndarray  x strided-perm",
+            "\n{:<52} {:>10}  of memcpy {:>12} {:>15}",
             format!("{bytes:e} bytes"),
-            "µs"
+            "µs",
+            format!("x {}", RIVALS[0]),
+            format!("x {}", RIVALS[1]),
         );
         let (mut leads, mut shares) = (Vec::new(), Vec::new());
         for line in cases.lines() {
@@ -144,20 +176,17 @@ fn main() {
                 _ => panic!("unknown element type in `{line}`"),
             };
             let shape = scaled(list(shape), bytes / size);
-            let [ours, ndarray, perm, memcpy] = time(&shape, &list(axes));
+            let [ours, one, other, memcpy] = time(&shape, &list(axes));
             let name = format!("{dtype} {shape:?} {axes}").replace(", ", "x");
-            let [share, ndarray, perm] = [memcpy, ndarray, perm].map(|seconds| seconds / ours);
-            println!(
-                "{name:<52.52} {:>10.3} {share:>10.2} {ndarray:>10.2} {perm:>15.2}",
-                ours * 1e6
-            );
-            leads.push(ndarray.min(perm));
+            let [share, one, other] = [memcpy, one, other].map(|seconds| seconds / ours);
+            println!("{name:<52.52} {:>10.3} {share:>10.2} {one:>12.2} {other:>15.2}", ours * 1e6);
+            leads.push(one.min(other));
             shares.push(share);
         }
         let mean = |all: &[f64]| (all.iter().map(|x| x.ln()).sum::<f64>() / all.len() as f64).exp();
         let least = leads.iter().copied().fold(f64::INFINITY, f64::min);
         println!(
-            "geometric mean: {:.2} of memcpy, {:.2}x the faster peer (least {least:.2}x)",
+            "geometric mean: {:.2} of memcpy, {:.2}x the faster rival (least {least:.2}x)",
             mean(&shares),
             mean(&leads)
         );

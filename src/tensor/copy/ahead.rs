@@ -22,10 +22,11 @@ pub(super) struct Ahead<'a> {
 }
 
 impl<'a> Ahead<'a> {
+    /// `work` is the bytes that are permuted or written for each element of `src_size` bytes.
     #[cfg(feature = "std")]
-    pub fn new(runs: &'a [isize], run_bytes: usize, src_size: usize, dst_size: usize) -> Self {
-        // The work is twice the tile. A little over half leaves room for lines that runs share.
-        let pace = if runs.is_empty() { 0 } else { (10 * src_size).div_ceil(dst_size) };
+    pub fn new(runs: &'a [isize], run_bytes: usize, src_size: usize, work: usize) -> Self {
+        // A quarter more than the tile's own lines leaves room for those that runs share.
+        let pace = if runs.is_empty() { 0 } else { (20 * src_size).div_ceil(work) };
         Self { runs, run_bytes, pace, next_run: Cell::new(runs.len()), ..Self::default() }
     }
 

@@ -67,8 +67,8 @@ pub(super) struct Job {
 unsafe impl Sync for Job {}
 
 impl Job {
-    /// From here, the two sides outgrow a core's share of the last cache.
-    const STREAM_BYTES: usize = 8 << 20;
+    /// From here, the two sides outgrow the last cache.
+    const STREAM_BYTES: usize = 16 << 20;
 
     #[inline]
     pub fn new(dst: *mut u8, src: *const u8, conversion: &'static Conversion) -> Self {
@@ -129,12 +129,12 @@ impl Job {
 
 #[cfg(feature = "std")]
 impl Job {
-    /// Up to here, both sides stay in the first two caches however they are walked.
-    const CACHED_BYTES: usize = 128 << 10;
-    /// Below this many elements, a plain loop ends before tiles are planned.
-    const LEAST_TILED: usize = 4096;
-    /// Memory gives its full speed to runs of this many bytes.
-    const LONG_RUN: usize = 2048;
+    /// Up to here, the order in which short rows are moved matters little.
+    const CACHED_BYTES: usize = 2 << 20;
+    /// Below this many elements, a plain loop ends sooner than tiles are planned and run.
+    const LEAST_TILED: usize = 12288;
+    /// The processor fetches ahead well enough by itself in runs of this many bytes.
+    const LONG_RUN: usize = 64 << 10;
 
     /// Returns false, having done nothing, where the plan is best run as it stands.
     ///
@@ -148,10 +148,9 @@ impl Job {
         bytes: usize,
     ) -> bool {
         let (size, inner) = (self.conversion.sizes[0], plan.inner());
-        let cached = bytes <= Self::CACHED_BYTES;
-        let direct = cached && self.is_plain(0) && self.is_plain(1);
+        let direct = !self.stream && self.is_plain(0) && self.is_plain(1);
         // SAFETY: the caller's promise.
-        if direct && unsafe { super::transpose::directly(level, self, plan) } {
+        if direct && unsafe { super::transpose::directly(level, self, plan, bytes) } {
             return true;
         }
         if bytes < Self::LEAST_TILED * size {
@@ -159,17 +158,17 @@ impl Job {
         }
         let least_run = if self.stream {
             Self::LONG_RUN
-        } else if cached {
-            16
+        } else if bytes <= Self::CACHED_BYTES {
+            12
         } else {
             super::ahead::LINE
         };
         let rows_are_runs = inner.strides[1] == 0 || plan.fastest_loop(1) == plan.outer().len();
-        let long = if inner.is_contiguous() { least_run } else { least_run.max(256) };
+        let long = if inner.is_contiguous() { least_run } else { least_run.clamp(256, 2048) };
         let same_order =
             plan.loops().is_sorted_by(|a, b| a.strides[1] >= b.strides[1] && b.strides[1] > 0);
         let row = inner.length * size;
-        if rows_are_runs && row >= long || same_order && row >= 16 || size >= least_run {
+        if rows_are_runs && row >= long || same_order && row >= 16 || size >= least_run.max(16) {
             return false;
         }
         // SAFETY: the caller's promise.

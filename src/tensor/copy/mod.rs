@@ -10,6 +10,8 @@ mod permutation;
 mod rows;
 #[cfg(feature = "std")]
 mod shuffle;
+#[cfg(target_arch = "x86_64")]
+mod stream;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 #[cfg(feature = "rayon")]

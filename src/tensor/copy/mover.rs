@@ -36,6 +36,15 @@ impl<'a> Rows<'a> {
         Self { first, rest, outer, inner }
     }
 
+    /// Whether the two loops end so soon that counting the others would take most of the time.
+    #[inline(always)]
+    fn are_tiny(&self, size: usize) -> bool {
+        let others = || self.rest.iter().map(|level| level.length).product::<usize>();
+        // A contiguous row of narrow elements moves in one or two pieces.
+        let one_by_one = !self.inner.is_contiguous() || self.inner.length <= 2 || size >= 8;
+        self.inner.length * self.outer.length <= 16 && one_by_one && others() >= 32
+    }
+
     /// Calls `row` with the offsets at the start of each pass of the innermost loop.
     #[inline(always)]
     pub fn for_each(self, mut row: impl FnMut([usize; 2])) {
@@ -60,6 +69,8 @@ pub(super) unsafe fn keep<T: Plain>(ends: &Ends, first: [usize; 2], loops: &[Loo
     unsafe {
         if ends.is_swizzled() {
             swizzled(ends, &rows, |x: T| x);
+        } else if rows.are_tiny(size_of::<T>()) {
+            listed(ends, first, loops, |x: T| x);
         } else if rows.inner.is_contiguous() {
             rows::copy(ends, &rows, size_of::<T>());
         } else {
@@ -75,6 +86,8 @@ pub(super) unsafe fn cast<S: Scalar, D: Scalar>(ends: &Ends, first: [usize; 2], 
     unsafe {
         if ends.is_swizzled() {
             swizzled(ends, &rows, S::cast::<D>);
+        } else if rows.are_tiny(size_of::<D>()) {
+            listed(ends, first, loops, S::cast::<D>);
         } else if rows.inner.is_contiguous() && length >= SHORT {
             vectorized(
                 length * rows.outer.length,
@@ -134,6 +147,52 @@ unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S)
                 .for_each(|[to, from]| row(dst.add(to), src.add(from), length, strides, convert)),
         }
     }
+}
+
+/// The offsets that a few innermost loops visit.
+struct Visits {
+    offsets: [[isize; 2]; Self::MOST],
+    count: usize,
+}
+
+impl Visits {
+    const MOST: usize = 64;
+
+    /// Lists as many of `loops` as it can, and returns the others.
+    fn list<'a>(&mut self, mut loops: &'a [Loop<2>]) -> &'a [Loop<2>] {
+        while let [rest @ .., level] = loops
+            && self.count * level.length <= Self::MOST
+        {
+            for visit in self.count..self.count * level.length {
+                let [to, from] = self.offsets[visit - self.count];
+                self.offsets[visit] = [to + level.strides[0], from + level.strides[1]];
+            }
+            (self.count, loops) = (self.count * level.length, rest);
+        }
+        loops
+    }
+}
+
+/// Runs the innermost loops from a list.
+#[inline(never)]
+unsafe fn listed<S: Copy, D>(
+    ends: &Ends,
+    first: [usize; 2],
+    loops: &[Loop<2>],
+    convert: impl Fn(S) -> D,
+) {
+    let mut visits = Visits { offsets: [[0; 2]; Visits::MOST], count: 1 };
+    let (dst, src) = (ends.dst.cast::<D>(), ends.src.cast::<S>());
+    let rest = visits.list(loops);
+    walk(rest, first, |[to, from], _| {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (dst, src) = (dst.add(to), src.add(from));
+            for &[to, from] in &visits.offsets[..visits.count] {
+                dst.offset(to).write(convert(*src.offset(from)));
+            }
+        }
+    });
 }
 
 /// Copies each row in the pieces that both swizzles leave whole.

@@ -3,14 +3,16 @@
 use fearless_simd::Level;
 
 use super::ahead::{Ahead, LINE};
-use super::job::{Conversion, Ends};
+use super::job::{Ends, Job};
 use super::mover::Mover;
-use super::shuffle::Shuffle;
+use super::shuffle::{Shuffle, WIDEST};
 use super::transpose::{Starts, Transpose, in_bytes};
 use crate::layout::{Loop, LoopPlan, Swizzle};
 
 /// Above this many loads for each cache line, a transpose beats a shuffle.
 const FEW_LOADS: usize = 2;
+/// The same, where only the shuffle has wide vectors, and writes to an aligned scratch buffer.
+const FEW_WIDE_LOADS: usize = 8;
 /// A row of this many bytes wastes little on its last block.
 const LONG_ROW: usize = 512;
 
@@ -23,20 +25,23 @@ pub(super) enum Permutation {
 
 impl Permutation {
     /// `plan` walks the tile in the destination's order.
-    pub fn new(level: Level, plan: &LoopPlan<2>, conversion: &Conversion) -> Self {
-        let size = conversion.sizes[0];
+    pub fn new(level: Level, plan: &LoopPlan<2>, job: &Job) -> Self {
+        let size = job.conversion.sizes[0];
         let loops: Vec<_> = plan.loops().iter().map(|level| in_bytes(level, size)).collect();
         let bytes = Loop { length: size, ..Loop::ONCE };
         let bytewise = LoopPlan::of_loops(loops.iter().copied().chain([bytes]), [0; 2]);
         let mut shuffle = Shuffle::new(level, bytewise.loops());
-        if shuffle.loads_for(LINE) > FEW_LOADS {
+        let loads = shuffle.loads_for(LINE);
+        if loads > FEW_LOADS {
             let listed = ListedTranspose::new(loops, size);
-            if listed.borrow().fits() {
+            let (transpose, wide) = (listed.borrow(), shuffle.is_exact() && job.stream);
+            let beaten = wide && !transpose.fits_vectors(WIDEST) && loads <= FEW_WIDE_LOADS;
+            if transpose.fits() && !beaten {
                 return Self::Transpose(listed);
             }
             // A window costs about as much as two plain moves.
             if 2 * shuffle.loads_for(LINE * size) >= LINE && size.is_power_of_two() {
-                return Self::Plain(conversion.keep, plan.loops().to_vec(), size);
+                return Self::Plain(job.conversion.keep, plan.loops().to_vec(), size);
             }
         }
         shuffle.list_vectors();

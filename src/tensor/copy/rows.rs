@@ -25,6 +25,22 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
             )
         };
     }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(ahead) = ends.stream {
+        let pitch = rows.outer.strides[0].wrapping_mul(size as isize);
+        // A short row by itself has few whole lines.
+        if bytes >= if pitch == bytes as isize { LINE } else { 4 * LINE } {
+            let stream = &mut super::stream::Stream::new(ahead, pitch);
+            // SAFETY: the caller's promise.
+            unsafe {
+                rows.for_each(
+                    #[inline(always)]
+                    |[to, from]| stream.row(src.add(from * size), dst.add(to * size), bytes),
+                );
+                return stream.flush();
+            }
+        }
+    }
     match bytes {
         ..=2 => each_row!(in_pieces::<1>),
         3..=4 => each_row!(in_pieces::<2>),
@@ -33,13 +49,12 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
         16 => each_row!(|src, dst, _| copy_nonoverlapping(src, dst, 16)),
         17..=32 => each_row!(in_pieces::<16>),
         33..=64 => each_row!(in_pieces::<32>),
-        65..=128 => each_row!(in_pieces::<64>),
-        #[cfg(target_arch = "x86_64")]
-        256.. if let Some(ahead) = ends.stream => {
-            let pitch = rows.outer.strides[0].wrapping_mul(size as isize);
-            each_row!(|src, dst, bytes| streamed(src, dst, bytes, pitch, ahead));
-        }
-        129..=2048 => vectorized(
+        65..=192 => vectorized(
+            bytes,
+            #[inline(always)]
+            move || each_row!(in_halves),
+        ),
+        193..=65536 => vectorized(
             bytes,
             #[inline(always)]
             move || each_row!(in_lines),
@@ -62,58 +77,59 @@ unsafe fn in_pieces<const PIECE: usize>(src: *const u8, dst: *mut u8, bytes: usi
     }
 }
 
-/// Copies more than a line, in lines that are aligned but for the first and the last. For rows this
-/// short, that beats a call of `memcpy`.
+/// Copies `PIECE` bytes at a time from `at` on, as long as `end` is not passed. Returns how far.
 #[inline(always)]
-unsafe fn in_lines(src: *const u8, dst: *mut u8, bytes: usize) {
-    let (mut at, last) = (0, bytes - LINE);
-    // SAFETY: every line lies in the row.
+unsafe fn pieces<const PIECE: usize>(
+    src: *const u8,
+    dst: *mut u8,
+    mut at: usize,
+    end: usize,
+) -> usize {
+    while at + PIECE <= end {
+        // SAFETY: the piece lies in the row.
+        unsafe { copy_nonoverlapping(src.add(at), dst.add(at), PIECE) };
+        at += PIECE;
+        // Keeps the loop from becoming a call of `memcpy`, which is slower but on very long rows.
+        core::hint::black_box(());
+    }
+    at
+}
+
+/// Copies more than half a line, in halves that need not be aligned.
+#[inline(always)]
+unsafe fn in_halves(src: *const u8, dst: *mut u8, bytes: usize) {
+    const HALF: usize = LINE / 2;
+    // SAFETY: every piece lies in the row.
     unsafe {
-        while at < last {
-            copy_nonoverlapping(src.add(at), dst.add(at), LINE);
-            at += LINE - dst.add(at).addr() % LINE;
-        }
-        copy_nonoverlapping(src.add(last), dst.add(last), LINE);
+        pieces::<HALF>(src, dst, 0, bytes - 1);
+        copy_nonoverlapping(src.add(bytes - HALF), dst.add(bytes - HALF), HALF);
     }
 }
 
-/// Writes whole lines past the caches, which saves reading them first.
-#[cfg(target_arch = "x86_64")]
+/// Copies more than a line, with aligned stores but for the first and the last 16 bytes.
 #[inline(always)]
-unsafe fn streamed(
-    src: *const u8,
-    dst: *mut u8,
-    bytes: usize,
-    pitch: isize,
-    ahead: &super::ahead::Ahead,
-) {
-    use super::ahead::prefetch;
-    const BURST: usize = 8 * LINE;
-    use core::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-    // A row's partial lines are read before they are written, which would hold up all later stores.
-    let later = dst.wrapping_offset(pitch.wrapping_mul(8));
-    for edge in [dst.wrapping_add(bytes), later, later.wrapping_add(bytes)] {
-        if !edge.addr().is_multiple_of(LINE) {
-            prefetch(edge);
-        }
-    }
-    let head = dst.addr().wrapping_neg() % LINE;
-    let end = bytes - (bytes - head) % LINE;
-    // SAFETY: all three parts lie in the row, and the middle one is aligned.
+unsafe fn in_lines(src: *const u8, dst: *mut u8, bytes: usize) {
+    // SAFETY: every piece lies in the row.
     unsafe {
-        copy_nonoverlapping(src, dst, head);
-        for line in (head..end).step_by(LINE) {
-            if (line - head).is_multiple_of(BURST) {
-                ahead.keep_pace(BURST.min(end - line));
-            }
-            for at in [0, 16, 32, 48] {
-                _mm_stream_si128(
-                    dst.add(line + at).cast(),
-                    _mm_loadu_si128(src.add(line + at).cast()),
-                );
+        let piece = |at: usize, length| {
+            copy_nonoverlapping(src.add(at), dst.add(at), length);
+            length
+        };
+        let mut at = piece(0, 16) - dst.addr() % 16;
+        for length in [16, 32] {
+            if (dst.addr() + at) & length != 0 {
+                at += piece(at, length);
             }
         }
-        copy_nonoverlapping(src.add(end), dst.add(end), bytes - end);
+        at = pieces::<LINE>(src, dst, at, bytes);
+        for length in [32, 16] {
+            if at + length <= bytes {
+                at += piece(at, length);
+            }
+        }
+        if at < bytes {
+            piece(bytes - 16, 16);
+        }
     }
 }
 

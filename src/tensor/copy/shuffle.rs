@@ -81,21 +81,18 @@ impl Shuffle {
             (cut, turns_in_vector) = (next, next.length.min(width / sources.len()));
             repeat(&mut sources, turns_in_vector, next.strides[1]);
         }
-        let (mut windows, mut indices) = (Vec::new(), [0; WIDEST]);
-        let mut left = u64::MAX >> (64 - sources.len());
-        while left != 0 {
-            let unplaced =
-                || sources.iter().enumerate().filter(move |(byte, _)| left >> byte & 1 == 1);
-            let start = unplaced().map(|(_, source)| *source).min().expect("a byte is left");
-            let mut window = Window { start, reads: 0, writes: 0 };
-            for (byte, source) in unplaced().filter(|(_, source)| **source - start < width as isize)
-            {
-                indices[byte] = (source - start) as u8;
-                window.reads |= 1 << indices[byte];
-                window.writes |= 1 << byte;
+        let mut bytes: [u8; WIDEST] = core::array::from_fn(|byte| byte as u8);
+        let bytes = &mut bytes[..sources.len()];
+        bytes.sort_unstable_by_key(|&byte| sources[usize::from(byte)]);
+        let (mut windows, mut indices) = (Vec::<Window>::with_capacity(width), [0; WIDEST]);
+        for (byte, source) in bytes.iter().map(|&byte| (byte, sources[usize::from(byte)])) {
+            if windows.last().is_none_or(|window| source - window.start >= width as isize) {
+                windows.push(Window { start: source, reads: 0, writes: 0 });
             }
-            left &= !window.writes;
-            windows.push(window);
+            let window = windows.last_mut().expect("there is a window");
+            indices[usize::from(byte)] = (source - window.start) as u8;
+            window.reads |= 1 << (source - window.start);
+            window.writes |= 1 << byte;
         }
         let (used, vectors) = (sources.len(), Default::default());
         Self { width, used, windows, indices, outer, cut, turns_in_vector, vectors }
@@ -154,8 +151,13 @@ impl Shuffle {
                 };
                 vector = _mm512_mask_permutexvar_epi8(vector, window.writes, indices, loaded);
             }
-            // SAFETY: the mask keeps to the tile's bytes.
-            unsafe { _mm512_mask_storeu_epi8(dst.offset(to).cast(), used, vector) };
+            // SAFETY: the mask keeps to the tile's bytes. A store is quicker without one.
+            unsafe {
+                match used {
+                    u64::MAX => _mm512_storeu_si512(dst.offset(to).cast(), vector),
+                    _ => _mm512_mask_storeu_epi8(dst.offset(to).cast(), used, vector),
+                }
+            }
         });
     }
 

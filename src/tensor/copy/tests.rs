@@ -32,16 +32,17 @@ fn check<T: Plain>(to: Strided, from: Strided) -> usize {
             input.as_ptr().cast(),
             const { &Conversion::keep::<T>() },
         );
+        let (job, bytes) = (Job { stream, ..job }, to.size() * size_of::<T>());
         // SAFETY: each buffer holds its layout, and the destination's does not overlap.
-        if unsafe {
-            Job { stream, ..job }.run_with_vectors(level, &plan, to.size() * size_of::<T>())
-        } {
-            super::rows::finish_streaming();
-            let result =
-                output.view(to).unwrap().check_identical(&View::new(&input, from).unwrap());
-            assert_eq!(result.and(output.check_outside(&to)), Ok(()), "{level:?} {from} to {to}");
-            taken += 1;
+        unsafe {
+            match job.run_with_vectors(level, &plan, bytes) {
+                true => taken += 1,
+                false => job.run_here(&plan, bytes),
+            }
         }
+        super::rows::finish_streaming();
+        let result = output.view(to).unwrap().check_identical(&View::new(&input, from).unwrap());
+        assert_eq!(result.and(output.check_outside(&to)), Ok(()), "{level:?} {from} to {to}");
     }
     taken
 }
@@ -50,10 +51,10 @@ fn check<T: Plain>(to: Strided, from: Strided) -> usize {
 fn every_instruction_set_copies_alike_with_and_without_streaming() {
     let rng = &mut SmallRng::seed_from_u64(8);
     let mut taken = 0;
-    for _ in 0..100 {
+    for _ in 0..60 {
         let mut lengths = vec![];
-        while lengths.iter().product::<usize>() < 5000 {
-            let most = 30_000 / lengths.iter().product::<usize>();
+        while lengths.iter().product::<usize>() < 12288 {
+            let most = 40_000 / lengths.iter().product::<usize>();
             lengths.push(most.min(*[2, 3, 4, 5, 7, 16, 37, 64, 300].choose(rng).unwrap()));
         }
         let [to, from] = [0, 1].map(|_| {
@@ -75,5 +76,31 @@ fn every_instruction_set_copies_alike_with_and_without_streaming() {
             .map(|check| check(to, from))
             .sum::<usize>();
     }
-    assert!(taken > 1500, "only {taken} copies reached the vector code");
+    assert!(taken > 900, "only {taken} copies reached the vector code");
+}
+
+/// Streamed rows share lines with their neighbours, unless there is a gap between them.
+#[test]
+fn shared_rows_of_any_length_are_copied_at_any_alignment() {
+    for length in (1..300).chain([511, 1025, 2049, 5000]) {
+        let count = 13_000 / length + 2;
+        let from = Strided::row_major(&[3, count, length]).unwrap().permute(&[1, 0, 2]).unwrap();
+        let pitch = (length + length % 3 / 2 * 5) as isize;
+        check::<u8>(
+            Strided::new(from.lengths(), &[3 * pitch, pitch, 1], length % 67).unwrap(),
+            from,
+        );
+    }
+}
+
+#[test]
+fn many_tiny_dimensions_are_copied() {
+    let lengths = [2, 3, 2, 2, 5, 2, 2, 3, 2];
+    for axes in [[8, 3, 0, 5, 1, 7, 4, 2, 6], [4, 1, 6, 0, 7, 2, 5, 3, 8]] {
+        let from =
+            Strided::row_major(&lengths).unwrap().permute(&axes).unwrap().reverse(7).unwrap();
+        let to = Strided::row_major(from.lengths()).unwrap();
+        check::<u8>(to, from);
+        check::<u64>(to, from);
+    }
 }

@@ -15,6 +15,10 @@ use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
 /// This tile, its scratch buffers and the next tile's source all fit the second cache.
 const MOST_BYTES: usize = 128 << 10;
+/// Where both sides share rows, a tile that fits the first cache has runs that are long enough.
+const MOST_ROWS_BYTES: usize = 32 << 10;
+/// From this size, a source is so far from the core that fetching it ahead pays.
+const FETCHED_BYTES: usize = 4 << 20;
 /// Longer runs than this gain nothing.
 const LONG_RUN: usize = 4096;
 /// Rows a multiple of this many bytes apart share a few sets of the first cache.
@@ -85,9 +89,15 @@ impl<'a> Tile<'a> {
     /// Whether a transpose would lose the destination's lines before it had filled them. Narrow
     /// elements fill a line in several visits to each of many rows.
     fn crowds_the_cache(&self) -> bool {
-        let across = self.order(1)[0];
-        let pitch = self.loops[across].strides[0].unsigned_abs() * self.size;
-        self.size < 4 && self.turns[across] >= 32 && pitch.is_multiple_of(CROWDED_PITCH)
+        let mut rows = 1;
+        for &d in self.order(1).iter().filter(|_| self.size < 4) {
+            if !(self.loops[d].strides[0].unsigned_abs() * self.size).is_multiple_of(CROWDED_PITCH)
+            {
+                break;
+            }
+            rows *= self.turns[d];
+        }
+        rows >= 32
     }
 
     fn in_memory(&self, side: usize) -> Place {
@@ -160,16 +170,22 @@ impl<'a> Tile<'a> {
 /// As [`Job::run`].
 pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
     let [size, src_size] = job.conversion.sizes;
+    let shares_rows = plan.inner().is_contiguous();
     // Setting up a tile costs more than copying it, so a small copy has several.
-    let tile = Tile::new(plan.loops(), size, (plan.size() * size / 8).clamp(4096, MOST_BYTES));
+    let most_bytes = if shares_rows { MOST_ROWS_BYTES } else { MOST_BYTES };
+    let tile = Tile::new(plan.loops(), size, (plan.size() * size / 8).clamp(4096, most_bytes));
+    let long_rows = shares_rows && plan.inner().length * size >= 2 * LINE;
+    if job.stream && long_rows && job.is_plain(0) && job.is_plain(1) {
+        // SAFETY: the caller's promise.
+        return unsafe { stream_rows(job, &tile, plan.offsets()) };
+    }
     let direct = [
         job.is_plain(0) && !job.stream && plan.inner().strides[0] == 1 && !tile.crowds_the_cache(),
         job.is_plain(1),
     ];
     let mut places =
         [0, 1].map(|side| if direct[side] { tile.in_memory(side) } else { tile.in_scratch(side) });
-    let permute =
-        |[to, from]: &[Place; 2]| Permutation::new(level, &tile.plan(to, from), job.conversion);
+    let permute = |[to, from]: &[Place; 2]| Permutation::new(level, &tile.plan(to, from), job);
     let mut permutation = permute(&places);
     if !permutation.is_exact() && direct.contains(&true) {
         places = [0, 1].map(|side| tile.in_scratch(side));
@@ -186,8 +202,9 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
     });
     let gather = src_scratch.map(|scratch| (scratch, tile.plan(&places[1], &tile.in_memory(1))));
     let scatter = dst_scratch.map(|scratch| (scratch, tile.plan(&tile.in_memory(0), &places[0])));
-    let (runs, run_bytes) = if job.stream { tile.source_runs(src_size) } else { (Vec::new(), 0) };
-    let ahead = Ahead::new(&runs, run_bytes, src_size, size);
+    let far = job.stream || plan.size() * size >= FETCHED_BYTES;
+    let (runs, run_bytes) = if far { tile.source_runs(src_size) } else { (Vec::new(), 0) };
+    let ahead = Ahead::new(&runs, run_bytes, src_size, if job.stream { 2 * size } else { size });
 
     let mut corners = tile.corners(plan.offsets()).peekable();
     while let Some([to, from]) = corners.next() {
@@ -224,5 +241,24 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
                 (job.conversion.keep)(&ends, [to, *first], plan.loops());
             }
         }
+    }
+}
+
+/// Rows that both sides share need no rearranging: tiles only keep the reads close together.
+///
+/// # Safety
+/// As [`Job::run`].
+unsafe fn stream_rows(job: &Job, tile: &Tile, first: [usize; 2]) {
+    let plan = tile.plan(&tile.in_memory(0), &tile.in_memory(1));
+    let (runs, run_bytes) = tile.source_runs(tile.size);
+    let ahead = Ahead::new(&runs, run_bytes, tile.size, tile.size);
+    let ends = Ends { dst: job.dst, src: job.src, swizzles: job.swizzles, stream: Some(&ahead) };
+    let mut corners = tile.corners(first).peekable();
+    while let Some(corner) = corners.next() {
+        if let Some([_, next]) = corners.peek() {
+            ahead.aim(job.src.wrapping_add(next * tile.size));
+        }
+        // SAFETY: a tile is part of the plan.
+        unsafe { (job.conversion.keep)(&ends, corner, plan.loops()) };
     }
 }

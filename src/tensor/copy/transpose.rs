@@ -7,13 +7,18 @@ use core::{array, ptr, slice};
 
 use fearless_simd::*;
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, LINE};
 use super::job::Job;
 use crate::layout::strided_detail::walk;
 use crate::layout::{Loop, LoopPlan, Strided};
 
 /// More rows than this do not fit the registers.
 const MOST_ROWS: usize = 16;
+/// What one side of a copy can count on in each cache.
+const FIRST_CACHE_BYTES: usize = 16 << 10;
+const SECOND_CACHE_BYTES: usize = 256 << 10;
+/// Addresses this far apart share a set of the first cache.
+const PAGE: usize = 4096;
 
 /// Where each row of one side starts, in bytes.
 #[derive(Clone, Copy)]
@@ -48,10 +53,20 @@ impl Transpose<'_> {
     }
 
     #[inline]
-    fn fits_vectors(&self, vector: usize) -> bool {
+    pub fn fits_vectors(&self, vector: usize) -> bool {
         matches!(self.size, 1 | 2 | 4 | 8)
             && self.dst_rows.count() * self.size >= vector
             && self.src_rows.count() * self.size >= vector.min(MOST_ROWS * self.size)
+    }
+
+    /// Blocks overlap where they do not divide a row. For elements of 8 bytes, that soon costs more
+    /// than wide vectors gain.
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    fn suits_wide_vectors(&self) -> bool {
+        let counts = [self.dst_rows.count(), self.src_rows.count()];
+        let moved = |side| counts[0].next_multiple_of(side) * counts[1].next_multiple_of(side);
+        self.fits_vectors(64) && (self.size < 8 || 4 * moved(8) <= 5 * moved(4))
     }
 
     /// # Safety
@@ -68,7 +83,7 @@ impl Transpose<'_> {
             };
         }
         #[cfg(target_arch = "x86_64")]
-        if let (Level::Avx512(simd), true) = (level, self.fits_vectors(64)) {
+        if let (Level::Avx512(simd), true) = (level, self.suits_wide_vectors()) {
             return by_size!(simd: 1 => u8x64, 16 x 64; 2 => u16x32, 16 x 32; 4 => u32x16, 16 x 16; _ => u64x8, 8 x 8;);
         }
         dispatch!(level, simd => by_size!(simd: 1 => u8x16, 16 x 16; 2 => u16x8, 8 x 8; 4 => u32x4, 4 x 4; _ => u64x4, 4 x 4;));
@@ -189,13 +204,13 @@ unsafe fn block<S: Simd, V: SimdBase<S>, const ROWS: usize, const LANES: usize>(
     }
 }
 
-/// Transposes straight from the source to the destination, if one loop is contiguous in each and a
-/// block fits them. Otherwise returns false.
+/// Transposes straight from the source to the destination, if one loop is contiguous in each, a
+/// block fits them and the caches need no tiles. Otherwise returns false.
 ///
 /// # Safety
 /// As [`Job::run`], and both sides are [plain](Job::is_plain).
 #[inline]
-pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>) -> bool {
+pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>, bytes: usize) -> bool {
     let (inner, outer, size) = (plan.inner(), plan.outer(), job.conversion.sizes[0]);
     let Some(across) = outer.iter().position(|level| level.strides[1] == 1) else { return false };
     let rows = |level: Loop<2>, side: usize| Starts::Even {
@@ -210,6 +225,16 @@ pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>) -> bo
     };
     if inner.strides[0] != 1 || !transpose.fits() {
         return false;
+    }
+    if bytes > FIRST_CACHE_BYTES {
+        // What the source takes up in a cache before a line is used again. Rows that lie a power of
+        // two apart share its sets, and so take up more.
+        let pitch = inner.strides[1].unsigned_abs() * size;
+        let each = (1 << (pitch | PAGE).trailing_zeros()).max(pitch.min(LINE));
+        let held = outer[across].strides[0].unsigned_abs().saturating_mul(each);
+        if held >= FIRST_CACHE_BYTES && held.max(bytes) >= SECOND_CACHE_BYTES {
+            return false;
+        }
     }
     let [to, from] = plan.offsets();
     let (dst, src) = (job.dst.wrapping_add(to * size), job.src.wrapping_add(from * size));
