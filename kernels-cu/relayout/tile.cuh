@@ -337,7 +337,7 @@ __device__ __forceinline__ void store_tile(const TileParams& p, const Tile& tile
 template <class Mover>
 __device__ __forceinline__ void move_tile(const TileParams& p) {
     // The last warp is the least likely to have runs to list.
-    Tile& located = shared_at<Tile>(place_of(kSharedBytes - kLocationBytes));
+    Tile& located = shared_at<Tile>(place_of(p.location));
     if (threadIdx.x == kThreads - 1) located = locate_tile(p);
 #pragma unroll 1
     for (u32 index = threadIdx.x; index < p.src_runs.count.value; index += kThreads) {

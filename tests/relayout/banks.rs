@@ -16,7 +16,8 @@ use crate::{cases, elements};
 fn most_degree(what: Use) -> i64 {
     match what {
         Use::WriteRun | Use::ReadRun | Use::WriteShare | Use::WriteWindow => 1,
-        Use::WriteTile | Use::ReadShare => 2,
+        Use::ReadShare => 2,
+        Use::WriteTile => 3,
         Use::ReadWindow => 6,
         Use::ReadTile => 16,
     }

@@ -1,6 +1,6 @@
 //! One block of the tiled kernel, followed thread by thread on the host.
 
-use tilewright::kernels::specs::relayout::{Launch, SHARED_BYTES, THREADS, TileParams};
+use tilewright::kernels::specs::relayout::{Launch, Params, THREADS, TileParams};
 
 use super::model::{aligned, resize, swizzled};
 
@@ -64,8 +64,12 @@ pub struct Block<'a, W> {
 }
 
 impl<'a, W: World> Block<'a, W> {
-    pub fn run(launch: &Launch, p: &'a TileParams, variant: u32, index: u32, world: &'a mut W) {
-        assert!(p.run_table + 8 * p.src_runs.count.value < SHARED_BYTES);
+    pub fn run(launch: &'a Launch, index: u32, world: &'a mut W) {
+        let Params::Tiled { params: ref p, variant, shared_bytes } = launch.params else {
+            panic!("{:?}", launch.path)
+        };
+        assert!(p.run_table + 8 * p.src_runs.count.value <= p.location);
+        assert!(p.location + 32 <= shared_bytes && FIRST_PLACE + shared_bytes <= 1 << 16);
         let cast = [p.cast.from_bytes, p.cast.to_bytes, variant];
         let [from, to, chunk] = if launch.casts { cast } else { [variant, variant, 16 / variant] };
         let (src, dst) = (p.src_offset, p.dst_offset);

@@ -70,7 +70,7 @@ fn odd_rows_need_no_tile_if_they_are_long_or_few() {
 #[test]
 fn short_rows_are_folded_into_whole_sectors() {
     let src = rows(&[4, 67, 1280, 490]).permute(&[3, 2, 1, 0]).unwrap();
-    let Params::Tiled(params, _) = plan(src, rows(src.lengths()), Element::Bytes(1))[0].params
+    let Params::Tiled { params, .. } = plan(src, rows(src.lengths()), Element::Bytes(1))[0].params
     else {
         panic!("not tiled")
     };
@@ -90,7 +90,7 @@ fn rows_that_lie_terabytes_apart_are_tiled() {
     let src = Strided::column_major(&[2, 4096, 512]).unwrap();
     let dst = Strided::new(src.lengths(), &[1 << 45, 512, 1], 0).unwrap();
     let launch = plan(src, dst, Element::Bytes(1))[0];
-    let Params::Tiled(params, _) = launch.params else { panic!("{:?}", launch.path) };
+    let Params::Tiled { params, .. } = launch.params else { panic!("{:?}", launch.path) };
     assert_eq!(params.dst_runs.at(5) >> 16, (1 << 45) + 2 * 512);
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tilewright::kernels::specs::relayout::{Launch, Params};
+use tilewright::kernels::specs::relayout::Launch;
 use tilewright::layout::Swizzle;
 use tilewright::layout::analysis::{Conflicts, listed_conflicts};
 
@@ -31,9 +31,8 @@ impl World for Touches {
 impl Ledger {
     /// Only the tiled kernels have shared memory.
     pub fn of(launch: &Launch, block: u32) -> Self {
-        let Params::Tiled(params, variant) = &launch.params else { panic!("{:?}", launch.path) };
         let mut touches = Touches::default();
-        Block::run(launch, params, *variant, block, &mut touches);
+        Block::run(launch, block, &mut touches);
         let instruction = |touch: &Touch| (touch.what, touch.thread / 32, touch.step);
         touches.0.sort_by_key(instruction);
         let mut ledger = Self { uses: BTreeMap::new() };

@@ -41,8 +41,8 @@ impl Memory<'_> {
         match &launch.params {
             Params::Direct(params) => self.direct(params, launch),
             Params::Rows(params) => self.rows(params, launch),
-            Params::Tiled(params, variant) => {
-                (0..launch.blocks).for_each(|at| Block::run(launch, params, *variant, at, self));
+            Params::Tiled { .. } => {
+                (0..launch.blocks).for_each(|at| Block::run(launch, at, self));
             }
         }
     }

@@ -116,7 +116,7 @@ impl Meter {
     /// Sorts the distinct units of `unit_bytes` into bins, as a phase's units fall on the banks.
     /// Gives their number, and the most in one bin.
     const fn tally(&self, group: &[i64], base: i64, unit_bytes: i64) -> Result<(i64, i64), i64> {
-        const NONE: usize = WARP;
+        const NONE: u8 = WARP as u8;
         let to_unit = (unit_bytes / self.element_bytes).trailing_zeros();
         let (misaligned, bin_mask) = (self.vector - 1, self.group - 1);
         let (mut units, mut earlier, mut latest) = ([0; WARP], [NONE; WARP], [NONE; WARP]);
@@ -130,14 +130,14 @@ impl Meter {
             let unit = offset >> to_unit;
             let bin = unit as usize & bin_mask;
             let (mut other, mut depth) = (latest[bin], 1);
-            while other != NONE && units[other] != unit {
-                other = earlier[other];
+            while other != NONE && units[other as usize] != unit {
+                other = earlier[other as usize];
                 depth += 1;
             }
             if other == NONE {
                 units[distinct] = unit;
                 earlier[distinct] = latest[bin];
-                latest[bin] = distinct;
+                latest[bin] = distinct as u8;
                 distinct += 1;
                 if depth > deepest {
                     deepest = depth;

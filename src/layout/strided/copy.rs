@@ -102,6 +102,9 @@ pub fn for_each_copy_piece<E: From<Error>>(
     if dst.size() == 0 {
         return Ok(());
     }
+    if let (Some(src), Some(dst)) = (src.as_strided(), dst.as_strided()) {
+        return piece(&CopyPiece { src: Some(*src), dst: *dst });
+    }
     let mut region = Region { starts: [0; MAX_RANK], lengths: [0; MAX_RANK] };
     region.lengths[..dst.rank()].copy_from_slice(dst.lengths());
     region.cut(src, dst, &mut piece)

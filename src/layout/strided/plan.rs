@@ -354,7 +354,7 @@ impl<const N: usize> LoopPlan<N> {
     /// The widest vector, in elements, in which `operand` can be moved along loop `along`: a power
     /// of two that divides that loop, keeps every access aligned to its own size and holds at most
     /// `max_bytes`. `address` is that of the operand's buffer.
-    pub const fn vector_length(
+    const fn vector_length(
         &self,
         operand: usize,
         along: usize,

@@ -27,14 +27,16 @@ pub(super) unsafe fn enqueue(launcher: &mut Launcher, launch: &Launch) -> Result
         }
         // SAFETY: the kernel writes the job's elements and no others, and reads as the tiled one does.
         Params::Rows(params) => unsafe { launcher.launch(&COPY_ROWS, launch.blocks, params) },
-        Params::Tiled(params, variant) => {
+        Params::Tiled { params, variant, shared_bytes } => {
             let family = if launch.casts { &CAST_TILE } else { &COPY_TILE };
             let missing = || error!(Invalid, "no tiled copy was built for ", *variant);
             let kernel = family.get(variant).ok_or_else(missing)?;
+            let mut shape = kernel.shape();
+            shape.shared_bytes = *shared_bytes;
             // SAFETY: the kernel writes the job's elements and no others; tiles that overlap write
             // the same bytes. It reads aligned chunks, which start within the source's allocation
-            // and are cut at the end of its buffer.
-            unsafe { launcher.launch(kernel, launch.blocks, params) }
+            // and are cut at the end of its buffer. The shared memory holds the tile and its tables.
+            unsafe { launcher.launch_as(kernel, launch.blocks, shape, params) }
         }
     }
 }

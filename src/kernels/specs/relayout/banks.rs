@@ -1,16 +1,18 @@
 //! Chooses the lanes and the swizzle with which a tile is read from shared memory. The
 //! bank-conflict analysis counts the passes of each choice.
 
+use super::kernels::SYSTEM_BYTES;
 use super::params::{Count, Team, TileParams};
 use super::tile::Tile;
 use super::walk::CHUNK_BYTES;
 use crate::error::expect;
 use crate::layout::Swizzle;
 use crate::layout::analysis::listed_conflicts;
+use crate::layout::index::gcd;
 
 const LANES: usize = 32;
-/// The system keeps the start of a block's shared memory for itself.
-const FIRST_PLACE: i64 = 1024;
+/// Limits the time to plan: how many reads of a warp are counted.
+const MOST_SAMPLES: u32 = 7;
 /// The swizzles to choose from. Bits 4 to 6 of a place say which chunk of the banks it is in. No
 /// shift is less than 3: `cp.async` slows down unless all the chunks of a row move alike.
 const SWIZZLES: [Swizzle; 10] = [
@@ -53,14 +55,15 @@ impl Gather<'_> {
     /// Groups of `lanes`, with the first stride from `stride` on that reaches each of them.
     fn deal(&self, lanes: u32, stride: u32) -> Deal {
         let groups = self.p.dst_runs.count.value * self.chunks.div_ceil(lanes);
-        let stride = (stride..).find(|&stride| gcd(groups, stride) == 1).unwrap_or(1);
+        let stride = (stride..).find(|&stride| gcd(stride.into(), groups.into()) == 1).unwrap_or(1);
         Deal { lanes, groups: Count::new(groups), stride: stride % groups }
     }
 
     /// Where `N` lanes read one unit of their chunks, from group `turn` on.
     fn sample<const N: usize>(&self, deal: Deal, turn: u32) -> [Option<i64>; N] {
         let (p, mut places, unit) = (self.p, [None; N], (turn + 3) & (self.chunk - 1));
-        let origin = FIRST_PLACE + (p.src_offset & i64::from(p.place_mask));
+        let origin = i64::from(SYSTEM_BYTES) + (p.src_offset & i64::from(p.place_mask));
+        let shifts = p.fold.most_shift() > 0;
         let mut group = turn * deal.stride % deal.groups.value;
         for places in places.chunks_mut(deal.lanes as usize) {
             let (lap, run) = p.dst_runs.count.div_rem(group);
@@ -69,7 +72,8 @@ impl Gather<'_> {
             let head = (-(p.dst_offset + (run >> 16)) as i32 & p.sector_mask) as u32;
             for (place, slot) in places.iter_mut().zip(lap * deal.lanes..self.chunks) {
                 let position = head + slot * self.chunk + unit;
-                let along = p.places.at(position) + (p.fold.at(position) & 15);
+                let along =
+                    p.places.at(position) + if shifts { p.fold.at(position) & 15 } else { 0 };
                 *place = Some((origin + run + along) & 0xFFFF);
             }
         }
@@ -78,7 +82,7 @@ impl Gather<'_> {
 
     fn passes(&self, places: &[Option<i64>], swizzle: Swizzle) -> u32 {
         let conflicts = listed_conflicts(places, self.bytes.into(), swizzle);
-        conflicts.expect("units are aligned in shared memory").passes as u32
+        conflicts.expect("units are aligned in shared memory").passes.max(1) as u32
     }
 
     /// The swizzle spreads the lanes of one run over the eight chunks of the banks.
@@ -87,12 +91,14 @@ impl Gather<'_> {
         let samples = [0, 1, 2].map(|i| self.sample::<8>(deal, i * (deal.groups.value / 3 + 1)));
         let mut best = (u32::MAX, Swizzle::NONE);
         for swizzle in SWIZZLES {
-            let passes = samples.iter().map(|places| self.passes(places, swizzle)).sum();
-            if passes < best.0 {
-                best = (passes, swizzle);
-            }
-            if passes as usize <= samples.len() {
-                break;
+            // The passes beyond one for each sample, unless they are too many to win.
+            let extra = samples.iter().try_fold(0, |extra, places| {
+                Some(extra + self.passes(places, swizzle) - 1).filter(|&extra| extra < best.0)
+            });
+            match extra {
+                Some(0) => return swizzle,
+                Some(extra) => best = (extra, swizzle),
+                None => {}
             }
         }
         best.1
@@ -120,36 +126,33 @@ impl Gather<'_> {
         // Wider units take fewer reads, so each may take more passes, and matters less.
         let (affordable, samples) = if self.bytes == 1 { (1, 2) } else { (self.bytes + 1, 1) };
         let mut best = (u32::MAX, self.deal(whole, 1), 0);
+        let mut budget = MOST_SAMPLES;
         'deals: for (index, (lanes, stride)) in deals.into_iter().enumerate() {
-            let fresh = lanes <= chunks && !deals[..index].contains(&(lanes, stride));
+            let fresh =
+                budget >= samples && lanes <= chunks && !deals[..index].contains(&(lanes, stride));
             let Some(deal) = stride.filter(|_| fresh).map(|stride| self.deal(lanes, stride)) else {
                 continue;
             };
             // Beside the reads, a warp spends passes on its tables and on each line that it stores.
             let items = deal.groups.value * lanes;
-            let cost = |passes| (passes * self.chunk / samples + 24 + 32 / lanes.min(8)) * items;
-            let mut passes = samples;
-            for sample in 0..samples {
-                if cost(passes) >= best.0 {
+            let (mut passes, mut cost) = (0, 0);
+            for sample in 1..=samples {
+                // Clear of the regular start of the tile, and at another unit each time.
+                let turn = deal.groups.value * sample / 3 / 8 * 8 + 4 * (sample - 1);
+                passes += self.passes(&self.sample::<LANES>(deal, turn), swizzle);
+                budget -= 1;
+                cost = (passes * self.chunk / sample + 24 + 32 / lanes.min(8)) * items;
+                if cost >= best.0 {
                     continue 'deals;
                 }
-                // Clear of the regular start of the tile, and at another unit each time.
-                let turn = deal.groups.value * (sample + 1) / 3 / 8 * 8 + 4 * sample;
-                passes += self.passes(&self.sample::<LANES>(deal, turn), swizzle).max(1) - 1;
             }
-            if cost(passes) < best.0 {
-                best = (cost(passes), deal, passes.div_ceil(samples));
-            }
+            best = (cost, deal, passes.div_ceil(samples));
             if passes <= affordable * samples && items == chunks * runs {
                 break;
             }
         }
         (best.1, best.2)
     }
-}
-
-fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// Sets the swizzle and the deal of `tile`'s parameters, and returns the passes of a sample read.

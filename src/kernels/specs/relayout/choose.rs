@@ -2,24 +2,34 @@
 
 use std::ops::RangeInclusive;
 
-use super::kernels::{RESIDENT_BLOCKS, SHARED_BYTES, THREADS};
+use super::kernels::{MOST_SHARED_BYTES, RESIDENT_BLOCKS, SYSTEM_BYTES, TILE_BYTES};
 use super::shape::Axes;
 use super::tile::Tile;
-use super::walk::LINE_BYTES;
+use super::walk::{LINE_BYTES, SECTOR_BYTES};
 use crate::layout::Properties;
 
 /// The bytes of a tile, and of a destination run in it, to aim for.
 pub(super) const TARGETS: [(u32, u32); 7] = [
-    (32768, 256),
-    (16384, 256),
     (24576, 256),
-    (32768, 128),
+    (16384, 256),
+    (16384, 128),
+    (16384, 64),
+    (12288, 64),
+    (40960, 1024),
+    (24576, 4096),
+];
+/// The same for single bytes, which have more instructions to spread over a tile.
+pub(super) const BYTE_TARGETS: [(u32, u32); 7] = [
+    (24576, 256),
     (32768, 512),
-    (32768, 1024),
-    (16384, 4096),
+    (24576, 128),
+    (16384, 64),
+    (12288, 64),
+    (40960, 1024),
+    (24576, 4096),
 ];
 /// The same for a folded walk, whose runs can be cut at any length.
-pub(super) const FOLDED_TARGETS: [(u32, u32); 3] = [(32768, 128), (24576, 256), (32768, 64)];
+pub(super) const FOLDED_TARGETS: [(u32, u32); 2] = [(40960, 128), (24576, 256)];
 /// A smaller tile is not worth a block.
 const LEAST_BYTES: u32 = 4096;
 const LEAST_UNITS: u32 = 256;
@@ -35,8 +45,14 @@ pub(super) fn fastest<'a>(
     // A small tensor still gives each multiprocessor a few tiles.
     let share = (bytes / u64::from(4 * card.multiprocessors)).max(LEAST_BYTES.into());
     let mut best: Option<(f32, Tile)> = None;
-    for &(volume, run) in targets {
-        let volume = share.min(volume.into()) as u32 / walk.src.bytes;
+    let capped = |&(volume, run): &(u32, u32)| {
+        (share.min(volume.into()) as u32, (share / 16).min(run.into()) as u32)
+    };
+    for (index, (volume, run)) in targets.iter().map(capped).enumerate() {
+        if targets[..index].iter().any(|earlier| capped(earlier) == (volume, run)) {
+            continue;
+        }
+        let volume = volume / walk.src.bytes;
         // A tile that must shrink by much loses to any that is already found.
         let least = if best.is_some() { volume / 2 } else { LEAST_UNITS };
         let Some(tile) = fit(axes, least..=volume, run / walk.dst.bytes) else { continue };
@@ -54,16 +70,37 @@ fn fit<'a>(axes: &'a Axes, volumes: RangeInclusive<u32>, run: u32) -> Option<Til
     while volumes.contains(&volume) {
         let tile = Tile::new(axes, axes.tile(volume, run));
         let needed = tile.shared_bytes();
-        if needed <= SHARED_BYTES {
+        if needed <= TILE_BYTES {
             // The kernel follows a fold only along runs that stay within it.
             let follows = tile.is_cut(0) || !axes.walk.is_folded(0);
             return (follows && tile.dst.run_length >= axes.walk.chunk()).then_some(tile);
         }
         let fitting =
-            u64::from(volume.min(tile.volume())) * u64::from(SHARED_BYTES) / u64::from(needed);
+            u64::from(volume.min(tile.volume())) * u64::from(TILE_BYTES) / u64::from(needed);
         volume = (fitting as u32).clamp(volume / 4, volume - volume / 8);
     }
     None
+}
+
+/// The shared memory to launch with, which says how many blocks run on a multiprocessor at once.
+/// `passes` are those of a read of the tile.
+pub(super) fn shared_bytes(tile: &Tile, passes: u32, card: &Properties) -> u32 {
+    let (walk, loaded) = (tile.walk(), tile.src.runs * tile.src.run_bytes);
+    let plain = walk.cast.is_none() && walk.border == (0, 0) && !walk.is_folded(0);
+    let aligned = tile.src.alignment >= SECTOR_BYTES && tile.end_alignment() >= walk.sector();
+    let blocks = if tile.count() <= (RESIDENT_BLOCKS * card.multiprocessors).into() {
+        // All run at once, and leave what they can to the kernels before and after them.
+        return tile.shared_bytes();
+    } else if plain && aligned && passes <= walk.src.bytes + 1 {
+        // Only memory limits these, and it is fastest with little more than 50 KB in flight.
+        RESIDENT_BLOCKS - u32::from(loaded >= 13_000)
+    } else {
+        // Single bytes are limited by instructions, whose latency more warps hide.
+        RESIDENT_BLOCKS + u32::from(walk.src.bytes == 1 && loaded < 28_000)
+    };
+    let share =
+        ((card.shared_bytes + SYSTEM_BYTES) / blocks).saturating_sub(SYSTEM_BYTES) / 128 * 128;
+    share.clamp(tile.shared_bytes(), MOST_SHARED_BYTES)
 }
 
 /// The time of the copy, over that of a plain one. The weights were fitted on an H100, to random
@@ -71,36 +108,44 @@ fn fit<'a>(axes: &'a Axes, volumes: RangeInclusive<u32>, run: u32) -> Option<Til
 fn time(tile: &Tile, card: &Properties) -> f32 {
     let (walk, src, dst) = (tile.walk(), &tile.src, &tile.dst);
     let bytes = (walk.units() * u64::from(walk.src.bytes)) as f32;
-    let (sector, dst_bytes) = (walk.sector(), walk.dst.bytes);
+    let (sector, chunk) = (walk.sector(), walk.chunk() as f32);
     let tile_bytes = (tile.volume() * walk.src.bytes) as f32;
     let resident_bytes = (src.runs * src.run_bytes * RESIDENT_BLOCKS) as f32;
+    let (period, _) = tile.place_period();
+    let when = |condition: bool, weight: f32| if condition { weight } else { 0.0 };
 
     // Each count is for one byte of the source.
     let tiles = tile.count() as f32 / bytes;
     let (src_runs, dst_runs) = (tiles * src.runs as f32, tiles * dst.runs as f32);
-    let elements = 1.0 / walk.src.bytes as f32;
+    let whole_runs = 1.0 / (tile.whole_run() * u64::from(walk.src.bytes)) as f32;
     let ragged = |alignment: u32| 1.0 - alignment.min(sector) as f32 / sector as f32;
-    let (seams, ends) = match tile.has_ragged_seams() {
-        true => (dst_runs * ragged(dst.alignment), 0.0),
-        false => (0.0, elements * ragged(tile.end_alignment()) / tile.whole_run() as f32),
+    let (cut_sectors, runs_with_ends) = match tile.has_ragged_seams() {
+        true => (dst_runs * ragged(dst.alignment), dst_runs),
+        false => {
+            let share = ragged(tile.end_alignment());
+            (whole_runs * share, when(share > 0.0, dst_runs.min(2.0 * whole_runs)))
+        }
     };
-    let (period, _) = tile.place_period();
 
     let memory = 1.0
-        + 0.03 * (tiles * tile_bytes - 1.0)
-        + src_runs * (0.022 * (LINE_BYTES - src.alignment) as f32 + 0.3)
-        + src_runs * 0.002 * (2 * LINE_BYTES).saturating_sub(src.run_bytes) as f32
-        + dst_runs * (0.001 * (LINE_BYTES - dst.alignment * dst_bytes) as f32 + 0.6)
-        + 41.0 * (seams + ends)
+        + 0.08 * (tiles * tile_bytes - 1.0)
+        + src_runs * 0.0137 * (LINE_BYTES - src.alignment) as f32
+        + src_runs * 0.021 * (2 * LINE_BYTES).saturating_sub(src.run_bytes) as f32
+        + dst_runs * 1.3
+        + cut_sectors * 37.0
+        // The more that is in flight, the more pages of memory are open at once.
+        + 3.4e-7 * resident_bytes
+        + 3e-7 * tile_bytes;
+    let load = 3.0
+        + when(walk.is_folded(0), 1.3)
+        + tile.src_chunks() as f32 * (0.1 + when(src.alignment < SECTOR_BYTES, 0.5));
+    let gather = when(period > 1, 0.156) + when(src.alignment < 4 && walk.src.bytes < 4, 0.148);
+    let instructions = tiles * (3940.0 + 1.4 * (period - 1) as f32)
+        + src_runs * load
+        + dst_runs * (2.9 + tile.dst_chunks() as f32 * (1.85 + chunk * gather))
+        + runs_with_ends * 3.0 * sector as f32 / tile.end_units() as f32
         // The first tiles load while nothing is stored, and the last store while nothing loads.
-        + 0.17 * resident_bytes * card.multiprocessors as f32 / bytes;
-    let instructions = tiles * (2.3 * THREADS as f32 + 0.19 * (period * walk.window_bytes()) as f32)
-        + src_runs * (2.7 * tile.src_chunks() as f32 + if walk.is_folded(0) { 6.6 } else { 5.0 })
-        + dst_runs * 6.0
-        + elements * (0.31 + 0.04 * f32::from(period > 1) + 0.05 * f32::from(dst.halo))
-        + sector as f32 * (3.2 * seams + 6.0 * ends)
-        // With few bytes in flight, their latency shows.
-        + 6000.0 / resident_bytes;
+        + 0.575 * resident_bytes * card.multiprocessors as f32 / bytes;
     // The two overlap, but not perfectly.
     (memory.powi(4) + instructions.powi(4)).sqrt().sqrt()
 }

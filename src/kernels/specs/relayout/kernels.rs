@@ -9,10 +9,14 @@ pub const THREADS: u32 = 256;
 /// How many units a thread of the direct kernels has in flight.
 pub(super) const DIRECT_UNITS: u32 = 2;
 
-/// The shared memory of the tiled kernels, of which an H100's multiprocessor holds five blocks.
-pub const SHARED_BYTES: u32 = 45568;
+/// The most that a tile and its tables take, of which an H100's multiprocessor holds five.
+pub(super) const TILE_BYTES: u32 = 45568;
 pub(super) const RESIDENT_BLOCKS: u32 = 5;
-/// The end of shared memory says where the block's tile lies.
+/// A launch may ask for more, so that only four blocks run.
+pub(super) const MOST_SHARED_BYTES: u32 = 57344;
+/// The system keeps the start of a block's shared memory for itself.
+pub(super) const SYSTEM_BYTES: u32 = 1024;
+/// The end of the tables says where the block's tile lies.
 pub(super) const LOCATION_BYTES: u32 = 32;
 
 /// The tiled copy is compiled for each of these bytes in a unit.
@@ -32,8 +36,8 @@ pub fn add_to(kernels: &mut KernelSet) {
         .kernel("copy_rows", direct::<RowParams>("rows", "copy_rows"))
         .kernel("cast_direct", with_kinds(direct::<DirectParams>("direct_cast", "cast_direct")))
         .family("copy_tile", UNIT_SIZES, |bytes| {
-            let kernel = tile("tile_copy", "copy_tile").declare("kUnitBytes", bytes);
-            Ok(kernel.declare("kEndUnits", &most_end_units(*bytes)))
+            let kernel = tile("tile_copy", "copy_tile").resident_blocks(RESIDENT_BLOCKS + 1);
+            Ok(kernel.declare("kUnitBytes", bytes).declare("kEndUnits", &most_end_units(*bytes)))
         })
         .family("cast_tile", CAST_CHUNKS, |chunk| {
             Ok(with_kinds(tile("tile_cast", "cast_tile")).declare("kCastChunk", chunk))
@@ -50,7 +54,8 @@ fn direct<P: DeviceType>(file: &str, function: &str) -> Kernel<P> {
 }
 
 fn tile(file: &str, function: &str) -> Kernel<TileParams> {
-    let kernel = kernel(file, function).shared_bytes(SHARED_BYTES).resident_blocks(RESIDENT_BLOCKS);
+    let kernel =
+        kernel(file, function).shared_bytes(MOST_SHARED_BYTES).resident_blocks(RESIDENT_BLOCKS);
     kernel.declare("kLocationBytes", &LOCATION_BYTES)
 }
 

@@ -1,6 +1,6 @@
 //! Chooses the kernel for a job.
 
-use super::choose::{FOLDED_TARGETS, TARGETS, fastest};
+use super::choose::{BYTE_TARGETS, FOLDED_TARGETS, TARGETS, fastest, shared_bytes};
 use super::job::Job;
 use super::params::{DirectParams, RowParams, TileParams};
 use super::shape::Axes;
@@ -13,6 +13,9 @@ use crate::layout::Properties;
 
 /// Below this, the direct kernel ends sooner, as it waits at no barrier.
 const SMALL_BYTES: u64 = 16384;
+
+/// A source whose gaps are this far apart loses little when whole lines are fetched.
+const DENSE_BYTES: u64 = 1024;
 
 /// How a copy is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +40,7 @@ pub enum Path {
         src_run_bytes: u32,
         /// The bytes that it writes in one stretch.
         dst_run_bytes: u32,
-        /// The passes that one read of shared memory takes.
+        /// The passes that a sample read of shared memory takes.
         bank_passes: u32,
     },
 }
@@ -81,8 +84,15 @@ pub enum Params {
     Direct(DirectParams),
     /// For [`Path::Rows`].
     Rows(RowParams),
-    /// For [`Path::Tiled`], with the bytes of a unit or, in a cast, the elements of a store.
-    Tiled(TileParams, u32),
+    /// For [`Path::Tiled`].
+    Tiled {
+        /// What the kernel takes.
+        params: TileParams,
+        /// The bytes of a unit or, in a cast, the elements of a store.
+        variant: u32,
+        /// The shared memory to launch with.
+        shared_bytes: u32,
+    },
 }
 
 impl Launch {
@@ -118,7 +128,7 @@ impl Launch {
             Params::Direct(p) | Params::Rows(RowParams { chunks: p, .. }) => {
                 (&mut p.src, &mut p.dst, &mut p.padding)
             }
-            Params::Tiled(p, _) => (&mut p.src, &mut p.dst, &mut p.padding),
+            Params::Tiled { params: p, .. } => (&mut p.src, &mut p.dst, &mut p.padding),
         };
         bytes.into_iter().zip(padding.iter().cycle()).for_each(|(slot, byte)| *slot = *byte);
         (*src, *dst) = (src.offset(src_distance as isize), dst.offset(dst_distance as isize));
@@ -136,7 +146,8 @@ fn in_chunks(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), Dire
         return Ok((Params::Rows(params), direct::blocks(&params.chunks), Path::Rows));
     }
     let axes = Axes::new(walk);
-    let (time, tile) = fastest(&axes, &TARGETS, card).ok_or(DirectReason::Gaps)?;
+    let targets = if walk.src.bytes == 1 { &BYTE_TARGETS } else { &TARGETS };
+    let (time, tile) = fastest(&axes, targets, card).ok_or(DirectReason::Gaps)?;
     // Odd rows cut sectors, or force a poor shape. Folded into one long row, they do neither.
     let ragged = tile.end_alignment() < walk.sector();
     let awkward = ragged || tile.dst.halo || tile.src.run_bytes < LINE_BYTES;
@@ -144,10 +155,10 @@ fn in_chunks(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), Dire
         let axes = Axes::new(&folded);
         if let Some((_, tile)) = fastest(&axes, &FOLDED_TARGETS, card).filter(|best| best.0 < time)
         {
-            return Ok(describe(&tile));
+            return Ok(describe(&tile, walk, card));
         }
     }
-    Ok(describe(&tile))
+    Ok(describe(&tile, walk, card))
 }
 
 /// Without a tile, a copy starts sooner but spends longer on each row's ends and coordinates.
@@ -178,15 +189,18 @@ fn reason_for_direct(walk: &Walk) -> Option<DirectReason> {
     }
 }
 
-fn describe(tile: &Tile) -> (Params, u64, Path) {
-    let (walk, mut params) = (tile.walk(), tile.params());
+/// `walk` is the tile's, before any fold.
+fn describe(tile: &Tile, walk: &Walk, card: &Properties) -> (Params, u64, Path) {
+    let mut params = tile.params(walk.src.swizzle.mask == 0 && walk.src_stretch() >= DENSE_BYTES);
+    let bank_passes = banks::arrange(&mut params, tile);
     let path = Path::Tiled {
         unit_bytes: walk.src.bytes,
         units: tile.volume(),
         src_run_bytes: tile.src.run_bytes,
         dst_run_bytes: tile.dst.run_length * walk.dst.bytes,
-        bank_passes: banks::arrange(&mut params, tile),
+        bank_passes,
     };
     let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
-    (Params::Tiled(params, variant), tile.count(), path)
+    let shared_bytes = shared_bytes(tile, bank_passes, card);
+    (Params::Tiled { params, variant, shared_bytes }, tile.count(), path)
 }

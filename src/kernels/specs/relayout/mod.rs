@@ -4,6 +4,9 @@
 //! of the direct kernel, which moves units through registers; of the one that also shifts them,
 //! for unaligned rows; or of the tiled one, which goes through shared memory.
 
+// Public only for build.rs and the tests. Users have `Gpu::copy` and `CopyPlan`.
+#![doc(hidden)]
+
 mod banks;
 mod choose;
 mod direct;
@@ -19,7 +22,7 @@ mod tile_params;
 mod walk;
 
 pub use job::{Element, Job, Operand};
-pub use kernels::{CAST_CHUNKS, SHARED_BYTES, THREADS, UNIT_SIZES, add_to};
+pub use kernels::{CAST_CHUNKS, THREADS, UNIT_SIZES, add_to};
 pub use launch::{DirectReason, Launch, Params, Path};
 pub use params::*;
 pub use request::Request;

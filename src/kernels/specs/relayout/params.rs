@@ -169,6 +169,7 @@ crate::params! {
         share_table: u32,
         window_table: u32,
         run_table: u32,
+        location: u32,
         window_pitch: u32,
         /// The axis of the grid along which destination runs go on, if there is one.
         run_axis: u32,

@@ -25,34 +25,36 @@ impl Request {
     /// If the lengths differ, or the destination may overlap itself.
     pub fn plan(&self, card: &Properties) -> Result<Vec<Launch>, Error> {
         self.dst.stored().check_no_overlap()?;
-        let mut pieces = Vec::with_capacity(1);
+        let mut pieces = Vec::with_capacity(8);
         for_each_copy_piece(&self.src, &self.dst, |piece| {
             pieces.push(*piece);
             Ok::<_, Error>(())
         })?;
-        let (mut launches, mut rest) = (Vec::with_capacity(1), &pieces[..]);
+        let (mut launches, mut rest) = (Vec::with_capacity(pieces.len()), &pieces[..]);
         while let [piece, ..] = rest {
-            let (launch, count) = match self.plan_with_border(rest, card) {
-                Some(together) => together,
-                None => (Launch::plan(&self.job(piece, (0, 0)), card)?, 1),
-            };
-            launches.push(launch);
+            let mut count = 1;
+            match self.with_border(rest) {
+                Some((job, together)) if let Ok(launch) = Launch::plan(&job, card) => {
+                    launches.push(launch);
+                    count = together;
+                }
+                _ => launches.push(Launch::plan(&self.job(piece, (0, 0)), card)?),
+            }
             rest = &rest[count..];
         }
         Ok(launches)
     }
 
-    /// One launch for the first few pieces, and their number, if they are rows with the padding at
+    /// One job for the first few pieces, and their number, if they are rows with the padding at
     /// their ends. Apart, each would write a part of every sector.
-    fn plan_with_border(&self, pieces: &[CopyPiece], card: &Properties) -> Option<(Launch, usize)> {
+    fn with_border<'a>(&self, pieces: &'a [CopyPiece]) -> Option<(Job<'a>, usize)> {
         let middle = usize::from(pieces[0].src.is_none());
         let rows = pieces.get(middle).filter(|piece| piece.src.is_some())?;
         let before = if middle == 0 { 0 } else { adjoining(&pieces[0].dst, &rows.dst)?.0 };
         let next = pieces.get(middle + 1).filter(|piece| piece.src.is_none());
         let after = next.and_then(|next| adjoining(&rows.dst, &next.dst)).map_or(0, |both| both.1);
         let count = middle + 1 + usize::from(after > 0);
-        let launch = (count > 1).then(|| Launch::plan(&self.job(rows, (before, after)), card))?;
-        Some((launch.ok()?, count))
+        (count > 1).then(|| (self.job(rows, (before, after)), count))
     }
 
     fn job<'a>(&self, piece: &'a CopyPiece, border: (usize, usize)) -> Job<'a> {

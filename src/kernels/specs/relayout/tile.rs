@@ -63,7 +63,7 @@ pub(super) struct Tables {
     pub shares: u32,
     pub windows: u32,
     pub runs: u32,
-    end: u32,
+    pub location: u32,
 }
 
 impl<'a> Tile<'a> {
@@ -270,11 +270,12 @@ impl<'a> Tile<'a> {
         let window_bytes = self.walk().chunk() * self.window_pitch() * self.walk().window_bytes();
         let windows = self.src.bytes + self.dst.runs * SHARE_BYTES;
         let runs = windows + window_bytes.next_multiple_of(RUN_BYTES);
-        Tables { shares: self.src.bytes, windows, runs, end: runs + self.src.runs * RUN_BYTES }
+        let location = (runs + self.src.runs * RUN_BYTES).next_multiple_of(CHUNK_BYTES);
+        Tables { shares: self.src.bytes, windows, runs, location }
     }
 
     pub fn shared_bytes(&self) -> u32 {
         let too_many = self.src.runs.max(self.dst.runs) > MAX_RUNS;
-        if too_many { u32::MAX } else { self.tables().end + LOCATION_BYTES }
+        if too_many { u32::MAX } else { self.tables().location + LOCATION_BYTES }
     }
 }

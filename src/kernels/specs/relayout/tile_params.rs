@@ -8,12 +8,9 @@ use crate::codegen::{In, Out};
 use crate::layout::index::Divisor;
 use crate::static_array::StaticallyIndexedArray as Array;
 
-/// A source whose gaps are this far apart loses little when whole lines are fetched.
-const DENSE_BYTES: u64 = 1024;
-
 impl Tile<'_> {
     /// The parameters, but for those that [`arrange`](super::banks::arrange) sets.
-    pub fn params(&self) -> TileParams {
+    pub fn params(&self, fetches_lines: bool) -> TileParams {
         let (walk, src, dst) = (self.walk(), &self.src, &self.dst);
         let (axes, size) = (walk.axes(), i64::from(walk.src.bytes));
         let pack = |offset: i64, place: i64| (offset << 16) + place;
@@ -48,7 +45,7 @@ impl Tile<'_> {
             src_chunks: self.src_chunks(),
             loaders: Team::new(self.src_chunks().min(THREADS)),
             place_mask: src.modulus - 1,
-            fetches_lines: walk.src.swizzle.mask == 0 && walk.src_stretch >= DENSE_BYTES,
+            fetches_lines,
             dst_run_length: dst.run_length as i32,
             dst_run_step: (dst.period * self.steps[dst.axis]) as i32,
             last_begin: self.last_begin() as i32,
@@ -69,6 +66,7 @@ impl Tile<'_> {
             share_table: tables.shares,
             window_table: tables.windows,
             run_table: tables.runs,
+            location: tables.location,
             window_pitch: self.window_pitch(),
             run_axis,
             grid_rank,
@@ -101,24 +99,29 @@ impl Tile<'_> {
 
     /// The axes that are cut, from the fastest; their number; and which of them continues the runs.
     fn grid(&self) -> (Array<GridAxis, MAX_AXES>, u32, u32) {
-        let (walk, mut order, mut rank) = (self.walk(), [(0, 0); MAX_AXES], 0);
+        let (walk, mut order, mut rank) = (self.walk(), [(0, 0, 0); MAX_AXES], 0);
         for (d, axis) in walk.axes().iter().enumerate().filter(|&(d, _)| self.is_cut(d)) {
-            // Tiles that share lines or pages of memory should run close in time, so the axis that
-            // covers the least memory on either side comes first. Writes count for more.
             let read = match axis.src {
                 0 => u64::from(self.src.bytes) * self.tiles_along(d),
                 stride => stride.unsigned_abs() * axis.length * u64::from(walk.src.bytes),
             };
-            let written = axis.dst as u64 * axis.length * u64::from(walk.dst.bytes);
-            order[rank] = (written.min(2 * read), d);
+            order[rank] = (axis.dst as u64 * axis.length * u64::from(walk.dst.bytes), read, d);
             rank += 1;
         }
+        // Tiles that share lines or pages of memory should run close in time, so the axis that
+        // covers the least memory on either side comes first. Writes count for more, but after the
+        // first axis only if they are ragged.
         let order = &mut order[..rank];
-        order.sort_unstable();
+        order.sort_unstable_by_key(|&(written, read, d)| (written.min(8 * read), d));
+        if let [_, later @ ..] = order
+            && self.dst.alignment >= walk.sector()
+        {
+            later.sort_unstable_by_key(|&(written, read, d)| (read.min(2 * written), d));
+        }
         let unused =
             GridAxis { tiles: Divisor::ONE, src_step: 0, dst_step: 0, src_last: 0, dst_last: 0 };
         let mut grid = Array::splat(unused);
-        for (slot, &(_, d)) in grid.as_mut_slice().iter_mut().zip(&*order) {
+        for (slot, &(.., d)) in grid.as_mut_slice().iter_mut().zip(&*order) {
             let (axis, step, last) =
                 (walk.axes()[d], i64::from(self.steps[d]), self.last(d) as i64);
             let src = axis.src * i64::from(walk.src.bytes);
@@ -130,7 +133,7 @@ impl Tile<'_> {
                 dst_last: axis.dst * last,
             };
         }
-        let run_axis = order.iter().position(|&(_, d)| d == self.dst.axis).unwrap_or(rank);
+        let run_axis = order.iter().position(|&(.., d)| d == self.dst.axis).unwrap_or(rank);
         (grid, rank as u32, run_axis as u32)
     }
 }

@@ -51,8 +51,6 @@ pub(super) struct Walk {
     pub border: (u32, u32),
     /// What the source adds to its stride along the first axis, if that stands for several.
     pub fold: Fold,
-    /// The bytes that the source covers before its first wide gap.
-    pub src_stretch: u64,
 }
 
 impl Walk {
@@ -99,7 +97,6 @@ impl Walk {
             pads,
             border: (0, 0),
             fold: Fold::NONE,
-            src_stretch: 0,
         };
         let shift = scale.ilog2();
         for (depth, level) in plan.loops().iter().rev().enumerate() {
@@ -110,18 +107,19 @@ impl Walk {
             };
             walk.rank += usize::from(walk.axes[walk.rank].length > 1);
         }
-        walk.src_stretch = walk.find_src_stretch();
         if bordered {
             walk.add_border(job.border)?;
         }
         Ok(walk)
     }
 
-    fn find_src_stretch(&self) -> u64 {
+    /// The bytes that the source covers before its first wide gap. The walk is not folded.
+    pub fn src_stretch(&self) -> u64 {
         let bytes = u64::from(self.src.bytes);
-        let mut axes = self.axes.map(|axis| (axis.src.unsigned_abs() * bytes, axis.length));
-        axes[..self.rank].sort_unstable();
-        axes[..self.rank].iter().fold(bytes, |stretch, &(stride, length)| {
+        let mut axes = self.axes;
+        axes[..self.rank].sort_unstable_by_key(|axis| axis.src.unsigned_abs());
+        axes[..self.rank].iter().fold(bytes, |stretch, axis| {
+            let (stride, length) = (axis.src.unsigned_abs() * bytes, axis.length);
             let near = stride <= stretch + u64::from(SECTOR_BYTES);
             if near { stretch + stride * (length - 1) } else { stretch }
         })

@@ -120,15 +120,27 @@ proptest! {
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn whole_tiles_agree_with_a_plain_loop() {
-    let pitched = |pitch| Strided::new(&[2200, 4095], &[pitch, 1], 0).unwrap();
     let (src, dst) = transposed(4099, 4301);
     Trial::new(src, dst, [0, 0]).copy::<1>();
     for (src, dst) in cases::ragged_permutes() {
         Trial::new(src, dst, [0, 0]).copy::<1>();
         Trial::new(src, dst, [2, 6]).copy::<2>();
     }
-    Trial::new(pitched(4095), pitched(4096), [0, 0]).copy::<2>();
-    Trial::new(pitched(4096), pitched(4095), [0, 2]).copy::<2>();
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn odd_rows_go_to_another_pitch_and_back() {
+    // The last are too many and too short to do without a tile.
+    for (rows, length, pitch) in
+        [(600, 4095, 4096), (1005, 1003, 1024), (500, 65, 67), (70001, 37, 40)]
+    {
+        let [packed, pitched] = [length as isize, pitch]
+            .map(|pitch| Strided::new(&[rows, length], &[pitch, 1], 0).unwrap());
+        Trial::new(packed, pitched, [0, 0]).copy::<2>();
+        Trial::new(pitched, packed, [0, 2]).copy::<2>();
+        Trial::new(packed.reverse(0).unwrap(), pitched, [5, 27]).copy::<1>();
+    }
 }
 
 #[test]
