@@ -43,6 +43,7 @@ pub(super) struct Ends<'a> {
     pub src: *const u8,
     pub swizzles: [Swizzle; 2],
     /// To write past the caches, what to fetch meanwhile.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86-64 streams"))]
     pub stream: Option<&'a Ahead<'a>>,
 }
 

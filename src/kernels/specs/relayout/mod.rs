@@ -4,9 +4,6 @@
 //! of the direct kernel, which moves units through registers; of the one that also shifts them,
 //! for unaligned rows; or of the tiled one, which goes through shared memory.
 
-// Public only for build.rs and the tests. Users have `Gpu::copy` and `CopyPlan`.
-#![doc(hidden)]
-
 mod banks;
 mod choose;
 mod direct;
