@@ -47,6 +47,7 @@ fn hard_copies_are_tiled_with_long_runs() {
             permuted(&[3; 16], &[15, 3, 9, 0, 12, 6, 1, 14, 8, 4, 11, 2, 13, 7, 10, 5]),
             Element::Bytes(4),
         ),
+        (permuted(&[4, 2, 8, 3, 72, 4, 2048], &[4, 1, 0, 5, 3, 2, 6]), Element::Bytes(2)),
         (rows(&[1 << 20, 104]).slice(1, 0..101).unwrap(), Element::Bytes(2)),
         (rows(&[8192, 8192]).reverse(1).unwrap(), Element::cast::<f32, bf16>()),
         (permuted(&[65539, 65537], &[1, 0]), Element::Bytes(1)),

@@ -14,6 +14,8 @@ use crate::layout::Properties;
 /// Below this, the direct kernel ends sooner, as it waits at no barrier.
 const SMALL_BYTES: u64 = 16384;
 
+/// Up to here, a copy ends before the time that it spends on coordinates shows.
+const BRIEF_BYTES: u64 = 4 << 20;
 /// A source whose gaps are this far apart loses little when whole lines are fetched.
 const DENSE_BYTES: u64 = 1024;
 
@@ -167,7 +169,8 @@ fn suits_rows(walk: &Walk, card: &Properties) -> bool {
     let plain = walk.cast.is_none() && walk.border == (0, 0) && swizzles == 0;
     let row_bytes = axes[0].length * u64::from(walk.dst.bytes);
     let few = walk.units() / axes[0].length <= 512 * u64::from(card.multiprocessors);
-    plain && axes[0].src == 1 && (row_bytes >= 64 && few || row_bytes >= 512 && axes.len() <= 4)
+    let divides_little = axes.len() <= 4 || walk.units() * u64::from(walk.dst.bytes) <= BRIEF_BYTES;
+    plain && axes[0].src == 1 && divides_little && row_bytes >= if few { 64 } else { 512 }
 }
 
 fn reason_for_direct(walk: &Walk) -> Option<DirectReason> {
