@@ -49,12 +49,12 @@ pub(super) unsafe fn copy(ends: &Ends, rows: &Rows, size: usize) {
         16 => each_row!(|src, dst, _| copy_nonoverlapping(src, dst, 16)),
         17..=32 => each_row!(in_pieces::<16>),
         33..=64 => each_row!(in_pieces::<32>),
-        65..=192 => vectorized(
+        65..128 => vectorized(
             bytes,
             #[inline(always)]
             move || each_row!(in_halves),
         ),
-        193..=65536 => vectorized(
+        128..=65536 => vectorized(
             bytes,
             #[inline(always)]
             move || each_row!(in_lines),
