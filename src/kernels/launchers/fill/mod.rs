@@ -8,14 +8,19 @@ use crate::cuda::{Buffer, BufferMut, Compiled, Family, Gpu, Launcher, Result};
 use crate::element::Scalar;
 use crate::error::Error as Refusal;
 use crate::include_family;
-use crate::kernels::specs::fill::walk_plan::{LAUNCH_ELEMENTS, VECTOR_BYTES};
+use crate::kernels::specs::fill::linear::LinearParameters;
+use crate::kernels::specs::fill::patterns::{Pattern, PatternParameters};
+use crate::kernels::specs::fill::plan::Work;
+use crate::kernels::specs::fill::region::{LAUNCH_ELEMENTS, VECTOR_BYTES};
+use crate::kernels::specs::fill::{ELEMENT_BYTES, MapParameters, pattern_kernels};
 pub use crate::kernels::specs::fill::{Fill, FillPlan, Map};
-use crate::kernels::specs::fill::{FillKernel, FillParameters, MapParameters};
 use crate::layout::Strided;
 use crate::trace::{Argument, Bound, Packed, Params, Slice, SliceMut};
 
-static FILLS: Family<FillKernel, Params<FillParameters<u8>>> =
-    include_family!("fill", FillKernel::all());
+static PATTERNS: Family<(Pattern, usize), Params<PatternParameters<u8>>> =
+    include_family!("fill", pattern_kernels());
+static LINEAR: Family<usize, Params<LinearParameters<u8>>> =
+    include_family!("fill_linear", ELEMENT_BYTES);
 
 impl Gpu {
     /// Writes `fill` at each coordinate of a view: [`FillPlan::new`], then [`FillPlan::run`].
@@ -55,11 +60,26 @@ impl<T: Scalar> FillPlan<T> {
         self.view.check_buffer(len)?;
         let mut launcher = gpu.on(stream)?;
         let out = Widened::new::<T>(launcher.write(buffer)?.address(), len)?;
-        for launch in self.launches(out.shift, LAUNCH_ELEMENTS) {
-            let kernel = FILLS.get(&launch.kernel).expect("every fill kernel is built");
+        let (bytes, built) = (size_of::<T>(), "every fill kernel is built");
+        for (work, piece) in self.launches(out.shift, LAUNCH_ELEMENTS) {
             // SAFETY: a fill writes each element of its view once and nothing else, and the
             // launcher holds the buffer that the view lies in.
-            unsafe { enqueue(&mut launcher, kernel, launch.arguments::<T, _, _>(out)) }?;
+            unsafe {
+                match work {
+                    Work::Pattern(pattern, numbers) => {
+                        let launch = Self::pattern_launch(&piece, pattern, numbers, out);
+                        enqueue(
+                            &mut launcher,
+                            PATTERNS.get(&(pattern, bytes)).expect(built),
+                            launch,
+                        )
+                    }
+                    Work::Linear { v, s } => {
+                        let launch = Self::linear_launch(&piece, &v, s, out);
+                        enqueue(&mut launcher, LINEAR.get(&bytes).expect(built), launch)
+                    }
+                }
+            }?;
         }
         Ok(())
     }
@@ -68,7 +88,7 @@ impl<T: Scalar> FillPlan<T> {
 /// A [`Map`] that a build script compiled.
 ///
 /// ```ignore
-/// static ADD: CompiledMap<f32, f32, 2> = CompiledMap::new(include_kernel!("add"), add);
+/// static ADD: CompiledMap<f32, bf16, 2> = CompiledMap::new(include_kernel!("add"), add);
 ///
 /// ADD.run(&gpu, &stream, [(&x, &matrix), (&bias, &each_row)], (&mut sum, &matrix))?;
 /// ```

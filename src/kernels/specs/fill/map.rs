@@ -1,9 +1,8 @@
 //! An elementwise function over strided views.
 
+use super::region::{LAUNCH_ELEMENTS, MOST_OPERANDS, Region, VECTOR_BYTES};
 use super::walk::Walk;
-use super::walk_plan::{
-    LAUNCH_ELEMENTS, MOST_OPERANDS, Operand, Region, Shape, THREADS, VECTOR_BYTES,
-};
+use super::walk_plan::{Operand, Shape, THREADS};
 use crate::codegen::Kernel;
 use crate::element::Scalar;
 use crate::ensure;
@@ -123,8 +122,8 @@ fn record(
     function: &dyn Fn(&[Value<Untyped>]) -> Value<Untyped>,
 ) {
     let views: Vec<_> = sources.iter().map(|&(_, _, view)| view).collect();
-    Walk::start(cx, shape, &views, &|_, _| ()).write(cx, out, lanes as u32, &|cx, turn| {
-        let lanes = turn.columns.len();
+    Walk::start(cx, shape, &views).write(cx, out, lanes as u32, &|cx, turn| {
+        let lanes = turn.offsets[0].len();
         let loaded: Vec<_> =
             sources.iter().map(|&(_, zero, _)| vec![zero; lanes].init(cx)).collect();
         let load_all = |load: &dyn Fn(Slice<Untyped>, usize) -> Vec<Value<Untyped>>| {

@@ -1,26 +1,47 @@
-//! The fills and the elementwise map. All are traced kernels on one walk over strided views.
+//! The fills and the elementwise map, as traced kernels on strided views.
 
+mod element;
+pub(crate) mod linear;
+mod linear_plan;
 mod map;
-mod patterns;
-mod plan;
+pub(crate) mod patterns;
+pub(crate) mod plan;
+pub(crate) mod region;
 #[cfg(test)]
 mod tests;
 mod walk;
-pub(crate) mod walk_plan;
+mod walk_plan;
 
-pub use map::{Map, MapParameters};
-#[allow(unused_imports, reason = "only the launcher names them")]
-pub(crate) use patterns::{FillKernel, FillParameters};
+pub use map::Map;
+#[doc(hidden)]
+pub use map::MapParameters;
+use patterns::Pattern;
 pub use plan::{Fill, FillPlan};
 
 use crate::codegen::KernelSet;
 
+/// There is a kernel of each fill for elements of each of these sizes.
+pub(crate) const ELEMENT_BYTES: [usize; 4] = [1, 2, 4, 8];
+
+/// Each pattern with each size.
+pub(crate) fn pattern_kernels() -> impl Iterator<Item = (Pattern, usize)> {
+    Pattern::ALL.into_iter().flat_map(|pattern| ELEMENT_BYTES.map(|bytes| (pattern, bytes)))
+}
+
 /// Adds the bundled kernels of this family.
 pub fn add_to(kernels: &mut KernelSet) {
-    kernels.family("fill", FillKernel::all(), |kernel| match kernel.element_bytes {
-        1 => kernel.trace::<u8>()?.kernel(),
-        2 => kernel.trace::<u16>()?.kernel(),
-        4 => kernel.trace::<u32>()?.kernel(),
-        _ => kernel.trace::<u64>()?.kernel(),
-    });
+    kernels
+        .family("fill", pattern_kernels(), |(pattern, bytes)| match bytes {
+            1 => pattern.trace::<u8>()?.kernel(),
+            2 => pattern.trace::<u16>()?.kernel(),
+            4 => pattern.trace::<u32>()?.kernel(),
+            _ => pattern.trace::<u64>()?.kernel(),
+        })
+        .family("fill_linear", ELEMENT_BYTES, |bytes| match bytes {
+            // Unless it is told that few blocks will do, ptxas spills to fit one more.
+            1 => Ok(linear::trace::<u8>()?.kernel()?.resident_blocks(2)),
+            2 => linear::trace::<u16>()?.kernel(),
+            4 => linear::trace::<u32>()?.kernel(),
+            _ => linear::trace::<u64>()?.kernel(),
+        });
 }

@@ -3,8 +3,11 @@
 
 use std::marker::PhantomData;
 
-use super::patterns::{FillKernel, FillParameters, Pattern};
-use super::walk_plan::{RANK, Region, VECTOR_BYTES};
+use super::element::Element;
+use super::linear::LinearParameters;
+use super::linear_plan::Sweep;
+use super::patterns::{Pattern, PatternParameters};
+use super::region::{RANK, Region, VECTOR_BYTES};
 use crate::element::Scalar;
 use crate::element::random::{Gaussian, Keys, Uniform};
 use crate::ensure;
@@ -64,27 +67,41 @@ pub struct FillPlan<T> {
 
 #[derive(Clone, Debug)]
 struct Pass {
-    pattern: Pattern,
     region: Region,
-    numbers: [u64; 4],
-    v: [u64; RANK],
+    work: Work,
+}
+
+/// Which kernel a launch runs, with the bits of its numbers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Work {
+    Pattern(Pattern, [u64; 4]),
+    Linear { v: [u64; RANK], s: u64 },
 }
 
 impl Pass {
-    fn constant(view: &Strided, bits: u64) -> Result<Self, Error> {
-        let (region, numbers) = (Region::merged(&[*view])?, [bits, 0, 0, 0]);
-        Ok(Self { pattern: Pattern::Constant, region, numbers, v: [0; RANK] })
+    fn constant<T: Scalar>(view: &Strided, value: T) -> Result<Self, Error> {
+        let work = Work::Pattern(Pattern::Constant, [to_bits(value), 0, 0, 0]);
+        Ok(Self { region: Region::merged(&[*view])?, work })
     }
 
-    fn linear<T: Scalar>(view: &Strided, v: &[T], s: T) -> Result<Self, Error> {
-        let (rank, constant) = (view.rank(), Self::constant(view, to_bits(s))?);
-        let count = v.len();
+    fn linear<T: Scalar>(view: &Strided, v: &[T], mut s: T) -> Result<Self, Error> {
+        let (rank, count) = (view.rank(), v.len());
         ensure!(count == rank, Incompatible, *view, " needs ", rank, " coefficients, not ", count);
-        if rank == 0 {
-            return Ok(constant);
+        // A dimension of length 1 adds a zero, which has the same effect wherever it is added.
+        let mut axes = Vec::new();
+        for (d, &coefficient) in v.iter().enumerate() {
+            let is_finite = s.to_f64().is_finite() && coefficient.to_f64().is_finite();
+            if view.lengths()[d] == 1 && is_finite {
+                s = s.wrapping_add(T::zero().wrapping_mul(coefficient));
+            } else {
+                axes.push(d);
+            }
         }
-        let v = std::array::from_fn(|d| v.get(d).map_or(0, |&v| to_bits(v)));
-        Ok(Self { pattern: Pattern::Linear, region: Region::unmerged(view)?, v, ..constant })
+        if axes.is_empty() {
+            return Self::constant(view, s);
+        }
+        let v = std::array::from_fn(|k| axes.get(k).map_or(0, |&d| to_bits(v[d])));
+        Ok(Self { region: Region::unmerged(view, &axes)?, work: Work::Linear { v, s: to_bits(s) } })
     }
 
     fn random(
@@ -95,7 +112,7 @@ impl Pass {
     ) -> Result<Self, Error> {
         let [first, second] = keys.0.map(|[low, high]| u64::from(high) << 32 | u64::from(low));
         let region = Region::merged(&[*view, view.positions()])?;
-        Ok(Self { pattern, region, numbers: [first, second, a, b], v: [0; RANK] })
+        Ok(Self { region, work: Work::Pattern(pattern, [first, second, a, b]) })
     }
 }
 
@@ -106,7 +123,7 @@ impl<T: Scalar> FillPlan<T> {
     /// If two coordinates may share an address, or the host's fill would refuse these numbers.
     pub fn new(view: &Strided, fill: Fill<'_, T>) -> Result<Self, Error> {
         let passes = match fill {
-            Fill::Constant(value) => vec![Pass::constant(view, to_bits(value))?],
+            Fill::Constant(value) => vec![Pass::constant(view, value)?],
             Fill::Linear { v, s } => vec![Pass::linear(view, v, s)?],
             Fill::Sequential(s) => {
                 let next = |v: &mut T, &length: &usize| {
@@ -116,9 +133,9 @@ impl<T: Scalar> FillPlan<T> {
                 vec![Pass::linear(view, &v, s)?]
             }
             Fill::Diagonal { diagonal, other } => {
-                let (all, line) = (Pass::constant(view, to_bits(other))?, view.diagonal_loop());
+                let (all, line) = (Pass::constant(view, other)?, view.diagonal_loop());
                 let line = Strided::new(&[line.length], &line.strides, view.offset())?;
-                vec![all, Pass::constant(&line, to_bits(diagonal))?]
+                vec![all, Pass::constant(&line, diagonal)?]
             }
             Fill::Uniform { seed, low, high } => {
                 let Uniform { keys, low, scale, first, extra, .. } =
@@ -137,33 +154,37 @@ impl<T: Scalar> FillPlan<T> {
 
     /// The launches, each of at most `most` elements, for a buffer that starts `shift` elements
     /// past a multiple of [`VECTOR_BYTES`]. They address it from that multiple.
-    pub(crate) fn launches(&self, shift: usize, most: usize) -> impl Iterator<Item = Launch<'_>> {
+    pub(crate) fn launches(
+        &self,
+        shift: usize,
+        most: usize,
+    ) -> impl Iterator<Item = (Work, Region)> {
         self.passes.iter().flat_map(move |pass| {
-            let kernel = FillKernel { pattern: pass.pattern, element_bytes: size_of::<T>() };
             let pieces = pass.region.clone().shifted(&[shift]).pieces(most);
-            pieces.into_iter().map(move |piece| Launch { kernel, pass, piece })
+            pieces.into_iter().map(|piece| (pass.work, piece))
         })
     }
-}
 
-pub(crate) struct Launch<'a> {
-    pub kernel: FillKernel,
-    pass: &'a Pass,
-    piece: Region,
-}
-
-impl Launch<'_> {
-    /// The blocks and the arguments.
-    pub fn arguments<T: Scalar, B, Out: Argument<SliceMut<T>, B>>(
-        &self,
-        out: Out,
-    ) -> (u32, impl Argument<FillParameters<T>, B> + use<T, B, Out>) {
-        let Self { pass: Pass { pattern, numbers, v, .. }, piece, .. } = self;
+    /// The blocks and the arguments of a [`Work::Pattern`].
+    pub(crate) fn pattern_launch<B>(
+        piece: &Region,
+        pattern: Pattern,
+        numbers: [u64; 4],
+        out: impl Argument<SliceMut<T>, B>,
+    ) -> (u32, impl Argument<PatternParameters<T>, B>) {
         let (blocks, shape) = piece.launch(VECTOR_BYTES / size_of::<T>());
-        let format = pattern.format(T::KIND, size_of::<T>()) as u32;
-        (
-            blocks,
-            (out, shape, [0, 1].map(|k| piece.operand(k)), format, *numbers, [*v, piece.origin]),
-        )
+        let format = Element::format(T::KIND, pattern.saturates()) as u32;
+        (blocks, (out, shape, [0, 1].map(|k| piece.operand(k)), format, numbers))
+    }
+
+    /// Those of a [`Work::Linear`].
+    pub(crate) fn linear_launch<B>(
+        piece: &Region,
+        v: &[u64; RANK],
+        s: u64,
+        out: impl Argument<SliceMut<T>, B>,
+    ) -> (u32, impl Argument<LinearParameters<T>, B>) {
+        let (blocks, plan) = Sweep::new(piece, T::KIND).launch(v);
+        (blocks, (out, Element::format(T::KIND, false) as u32, s, plan))
     }
 }

@@ -2,10 +2,15 @@
 
 use proptest::prelude::*;
 
-use super::{Fill, FillPlan, Map};
+use super::element::Element;
+use super::linear_plan::Sweep;
+use super::plan::Work;
+use super::region::Region;
+use super::{Fill, FillPlan, Map, linear};
 use crate::element::{F8E4M3, F8E5M2, Scalar, bf16, f16};
 use crate::layout::Strided;
 use crate::tensor::{View, ViewMut};
+use crate::trace::to_bits;
 
 /// Views that are permuted, padded, stepped, reversed, empty or of rank 0.
 fn views() -> impl Strategy<Value = Strided> {
@@ -32,6 +37,22 @@ fn views() -> impl Strategy<Value = Strided> {
         })
 }
 
+fn interpret<T: Scalar>(view: &Strided, fill: Fill<'_, T>, most: usize, out: &mut [T]) {
+    for (work, piece) in FillPlan::new(view, fill).unwrap().launches(0, most) {
+        match work {
+            Work::Pattern(pattern, numbers) => {
+                let (blocks, arguments) =
+                    FillPlan::pattern_launch(&piece, pattern, numbers, &mut *out);
+                pattern.trace::<T>().unwrap().interpret([blocks, 1, 1], arguments).unwrap();
+            }
+            Work::Linear { v, s } => {
+                let (blocks, arguments) = FillPlan::linear_launch(&piece, &v, s, &mut *out);
+                linear::trace::<T>().unwrap().interpret([blocks, 1, 1], arguments).unwrap();
+            }
+        }
+    }
+}
+
 fn check_fills<T: Scalar>(view: Strided, which: usize, seed: u64, most: usize) {
     let v: Vec<T> = (0..view.rank()).map(|d| T::from_f64(1.1 + 2.7 * d as f64)).collect();
     let (s, other, poison) = (T::from_f64(3.3), T::from_f64(7.0), T::from_f64(99.0));
@@ -50,10 +71,7 @@ fn check_fills<T: Scalar>(view: Strided, which: usize, seed: u64, most: usize) {
             (fill, host.fill_gaussian(seed, 9.0, 4.0).unwrap())
         }
     };
-    for launch in FillPlan::new(&view, fill).unwrap().launches(0, most) {
-        let (blocks, arguments) = launch.arguments(&mut actual);
-        launch.kernel.trace::<T>().unwrap().interpret([blocks, 1, 1], arguments).unwrap();
-    }
+    interpret(&view, fill, most, &mut actual);
     let differs = |(a, b): &(&T, &T)| match which {
         5 => (a.to_f64() - b.to_f64()).abs() > 1e-4,
         _ => a.as_bytes() != b.as_bytes(),
@@ -104,6 +122,46 @@ proptest! {
 fn a_large_fill_takes_several_turns() {
     for lengths in [[3, 175_001], [175_001, 3], [87_501, 6]] {
         check_fills::<u64>(Strided::row_major(&lengths).unwrap(), 1, 0, usize::MAX);
+    }
+}
+
+fn check_sweeps<T: Scalar>(view: Strided) {
+    let v: Vec<T> = (0..view.rank()).map(|d| T::from_f64(0.3 + 0.7 * d as f64)).collect();
+    let (s, poison) = (T::from_f64(-3.3), T::from_f64(99.0));
+    let mut expected = vec![poison; view.span().end + 20];
+    ViewMut::new(&mut expected, view).unwrap().fill_linear(&v, s).unwrap();
+    let region = Region::unmerged(&view, &Vec::from_iter(0..view.rank())).unwrap();
+    let (kernel, bits) = (linear::trace::<T>().unwrap(), |d| v.get(d).map_or(0, |&v| to_bits(v)));
+    let sweeps = Sweep::all(&region, T::KIND);
+    assert!(sweeps.len() > view.rank());
+    for (mut sweep, turns) in sweeps.into_iter().zip([64, 3].into_iter().cycle()) {
+        sweep.most_turns = turns;
+        let mut actual = vec![poison; expected.len()];
+        let (blocks, plan) = sweep.launch(&std::array::from_fn(bits));
+        let format = Element::format(T::KIND, false) as u32;
+        kernel.interpret([blocks, 1, 1], (&mut actual, format, to_bits(s), plan)).unwrap();
+        let is_same = actual.iter().map(T::as_bytes).eq(expected.iter().map(T::as_bytes));
+        assert!(is_same, "{:?} on {view}: {sweep:?}", T::KIND);
+    }
+}
+
+#[test]
+fn every_way_to_sweep_a_linear_fill_equals_the_host() {
+    let views: [(&[usize], &[isize], usize); 6] = [
+        (&[70, 3, 3], &[9, 3, 1], 0),
+        (&[3, 37, 5], &[185, 5, 1], 3),
+        (&[16, 3, 41], &[1, 16, 48], 0),
+        (&[45, 2, 9], &[32, 9, 1], 5),
+        (&[5, 35], &[-80, 2], 320),
+        (&[1500], &[1], 1),
+    ];
+    for (lengths, strides, offset) in views {
+        let view = Strided::new(lengths, strides, offset).unwrap();
+        for check in
+            [check_sweeps::<F8E4M3>, check_sweeps::<bf16>, check_sweeps::<f32>, check_sweeps::<i8>]
+        {
+            check(view);
+        }
     }
 }
 

@@ -13,22 +13,14 @@ pub struct Walk<'a> {
     thread: Value<u32>,
     /// A variable for each view: where this turn's row starts.
     starts: Vec<Value<u64>>,
-    /// Variables: this turn's coordinate in the dimension that turns move along, and in the last.
-    kept: [Value<u32>; 2],
-    /// The number of dimensions.
-    pub rank: Value<u32>,
     /// The dimension that lanes lie along.
-    pub row: Value<u32>,
-    /// The first dimension in which a thread has more than one coordinate.
-    pub first_varying: Value<u32>,
+    row: Value<u32>,
 }
 
 /// The lanes of one turn, or some of them.
 pub struct Turn {
     /// Whether they are an aligned vector of the output.
     pub is_vector: bool,
-    /// Each one's coordinate along the row.
-    pub columns: Vec<Value<u32>>,
     /// For each view: its stride along the row.
     pub strides: Vec<Value<u64>>,
     /// For each view: each one's offset.
@@ -39,30 +31,14 @@ pub struct Turn {
 pub type Values<'a> = dyn Fn(&mut Context, &Turn) -> Vec<Value<Untyped>> + 'a;
 
 impl<'a> Walk<'a> {
-    /// Finds this thread's first row. `fixed` sees each dimension before
-    /// [`first_varying`](Self::first_varying), with its coordinate.
-    pub fn start(
-        cx: &mut Context,
-        shape: Shape,
-        operands: &'a [Operand],
-        fixed: &dyn Fn(Value<u32>, Value<u32>),
-    ) -> Self {
-        let ([_, rank, row, ..], [turned, ..]) = (shape.2, shape.3);
-        let (thread, first_varying) = (cx.block()[0] * THREADS + cx.thread(), row.min(turned));
-        let starts = Vec::from_iter(operands.iter().map(|&(offset, _)| offset));
-        let (starts, kept) = (starts, [Value::constant(0); 2]).init(cx);
-        let walk = Self { shape, operands, thread, starts, kept, rank, row, first_varying };
-        cx.repeat(first_varying, |_, d| {
-            let coordinate = walk.first_coordinate(d);
-            walk.advance(d, coordinate);
-            fixed(d, coordinate);
-        });
-        cx.for_range(first_varying + 1..rank, |_, next| {
+    /// Finds this thread's first row.
+    pub fn start(cx: &mut Context, shape: Shape, operands: &'a [Operand]) -> Self {
+        let ([_, rank, row, ..], thread) = (shape.2, cx.block()[0] * THREADS + cx.thread());
+        let starts = Vec::from_iter(operands.iter().map(|&(offset, _)| offset)).init(cx);
+        let walk = Self { shape, operands, thread, starts, row };
+        cx.for_range(Value::constant(1)..rank, |_, next| {
             let d = next - next.le(row).cast::<u32>();
-            let coordinate = walk.first_coordinate(d);
-            walk.advance(d, coordinate);
-            kept[0].assign(d.eq(turned).select(coordinate, kept[0]));
-            kept[1].assign(coordinate);
+            walk.advance(d, walk.first_coordinate(d));
         });
         walk
     }
@@ -79,22 +55,12 @@ impl<'a> Walk<'a> {
         counts.div_rem(d, pitches.div_rem(d, self.thread)[0])[1]
     }
 
-    /// The present turn's coordinate in a dimension other than the row.
-    pub fn coordinate(&self, cx: &mut Context, d: Value<u32>) -> Value<u32> {
-        let is_turned = d.eq(self.shape.3[0]);
-        let coordinate = is_turned.select(self.kept[0], self.kept[1]).init(cx);
-        cx.when(!is_turned & (d + 1).ne(self.rank), |_| {
-            coordinate.assign(self.first_coordinate(d))
-        });
-        coordinate
-    }
-
     /// Stores `values` in the first view, where a turn has `lanes`.
     pub fn write(&self, cx: &mut Context, out: SliceMut<Untyped>, lanes: u32, values: &Values<'_>) {
         let (_, _, [threads, _, row, length, lane_step, has_vectors], turning) = self.shape;
         let ([turned, turns, turn_step, last_takers], has_vectors) = (turning, has_vectors.ne(0));
         let slot = self.first_coordinate(row).init(cx);
-        let position = turned.eq(row).select(slot, self.kept[0]);
+        let position = self.first_coordinate(turned);
         let turns =
             self.thread.lt(threads).select(turns - position.ge(last_takers).cast::<u32>(), 0);
         let slot_turn = turned.eq(row).select(turn_step, 0);
@@ -114,7 +80,6 @@ impl<'a> Walk<'a> {
                 });
             });
             slot.assign(slot + slot_turn);
-            self.kept[0].assign(self.kept[0] + turn_step);
             self.advance(turned, turn_step - slot_turn);
         });
     }
@@ -151,6 +116,6 @@ impl<'a> Walk<'a> {
                 |(k, &column): (u64, _)| if is_vector { first + k * stride } else { at(column) };
             (0..).zip(&columns).map(lane).collect()
         });
-        Turn { is_vector, offsets: offsets.collect(), columns, strides }
+        Turn { is_vector, offsets: offsets.collect(), strides }
     }
 }

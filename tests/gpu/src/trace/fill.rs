@@ -108,6 +108,10 @@ fn large_fills_take_several_turns() {
     let by_rows = lengths.map(|lengths| Strided::row_major(lengths).unwrap());
     let by_columns = Strided::column_major(&[20, 55_001]).unwrap();
     check_fills::<f32>([&by_rows[..], &[by_columns]].concat());
+    // Vectors that straddle rows, and coordinates that round alike from turn to turn.
+    let straddling = vec![Strided::row_major(&[3, 701, 551, 3, 3]).unwrap()];
+    check_fills::<bf16>(straddling.clone());
+    check_fills::<F8E4M3>(straddling);
 }
 
 #[test]

@@ -1,0 +1,58 @@
+//! A fill's kernel serves all formats of one size, and branches once on the format: most of a small
+//! kernel's compile time is the compiler's own start.
+
+use crate::element::ScalarKind;
+use crate::trace::{Context, Untyped, Value};
+
+/// The format that a branch computes in, and the type that the buffer was traced with.
+#[derive(Clone, Copy)]
+pub struct Element {
+    pub kind: ScalarKind,
+    stored: ScalarKind,
+}
+
+impl Element {
+    /// The format whose branch fills elements of `kind`. Integers wrap alike whatever their sign,
+    /// so only a fill that `saturates` tells them apart.
+    pub fn format(kind: ScalarKind, saturates: bool) -> ScalarKind {
+        if saturates || kind.is_float() { kind } else { formats(kind)[0] }
+    }
+
+    /// Records `body` for each [`format`](Self::format) of `stored`'s size.
+    pub fn branch(
+        cx: &mut Context,
+        format: Value<u32>,
+        stored: ScalarKind,
+        saturates: bool,
+        body: &dyn Fn(&mut Context, Self),
+    ) {
+        for &kind in formats(stored).iter().filter(|&&kind| Self::format(kind, saturates) == kind) {
+            cx.when(format.eq(kind as u32), |cx| body(cx, Self { kind, stored }));
+        }
+    }
+
+    /// For a fill that computes nothing.
+    pub fn plain(stored: ScalarKind) -> Self {
+        Self { kind: stored, stored }
+    }
+
+    pub fn with_bits(self, bits: Value<u64>) -> Value<Untyped> {
+        bits.cast_to(formats(self.kind)[0]).reinterpret_as(self.kind)
+    }
+
+    /// The values in this format, as the buffer's type.
+    pub fn stored(self, values: &[Value<Untyped>]) -> Vec<Value<Untyped>> {
+        values.iter().map(|value| value.cast_to(self.kind).reinterpret_as(self.stored)).collect()
+    }
+}
+
+/// The formats as large as `kind`, the unsigned integer first.
+fn formats(kind: ScalarKind) -> &'static [ScalarKind] {
+    use ScalarKind::*;
+    match kind.bytes() {
+        1 => &[U8, I8, F8E4M3, F8E5M2],
+        2 => &[U16, I16, F16, Bf16],
+        4 => &[U32, I32, F32],
+        _ => &[U64, I64, F64],
+    }
+}
