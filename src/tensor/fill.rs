@@ -249,10 +249,10 @@ unsafe fn linear_row<T: Scalar>(start: *mut T, row: Loop<1>, at: &[usize], v: &[
     // SAFETY: the caller's promise.
     let write =
         |i: i32, stride: isize, value| unsafe { start.offset(i as isize * stride).write(value) };
-    let general =
-        |(), i: usize| write(i as i32, stride, later.clone().fold(up_to_row(i as i32), narrow));
     match (stride, &at[axis + 1..]) {
-        _ if row.length < SHORT => fold_short(row.length, (), general),
+        _ if row.length < SHORT => fold_short(row.length, (), |(), i| {
+            write(i as i32, stride, later.clone().fold(up_to_row(i as i32), narrow))
+        }),
         (1, []) => {
             for i in 0..length {
                 write(i, 1, up_to_row(i));
@@ -264,7 +264,26 @@ unsafe fn linear_row<T: Scalar>(start: *mut T, row: Loop<1>, at: &[usize], v: &[
                 write(i, 1, up_to_row(i).wrapping_add(last));
             }
         }
-        _ => (0..row.length).fold((), general),
+        // A block of sums at a time, so that each term is added by vector instructions.
+        _ => {
+            let mut block = [T::zero(); 64];
+            for first in (0..length).step_by(block.len()) {
+                let count = block.len().min((length - first) as usize);
+                let sums = &mut block[..count];
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    *sum = up_to_row(first + i as i32);
+                }
+                for (&index, &v) in later.clone() {
+                    let term = term(index as i32, v);
+                    for sum in &mut *sums {
+                        *sum = sum.wrapping_add(term);
+                    }
+                }
+                for (i, &sum) in sums.iter().enumerate() {
+                    write(first + i as i32, stride, sum);
+                }
+            }
+        }
     }
 }
 
