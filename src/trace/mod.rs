@@ -34,11 +34,14 @@ pub use divisors::Divisors;
 pub use epilogue::{Epilogue, EpilogueInput, EpilogueUses, EpilogueValues, gelu, relu, silu};
 pub use fragment::{Fragment, Matrix};
 pub use init::{Init, Sequence};
+#[doc(hidden)]
 pub use interpreter::HostBuffers;
 pub use kernel::Trace;
 pub use memory::{Shared, Slice, SliceMut};
 pub use position::{IntoPosition, Locate, Position};
 #[allow(unused_imports, reason = "only a launch binds device buffers")]
 pub(crate) use signature::Bound;
-pub use signature::{Argument, Extents, Packed, Parameter, Params, Table};
+#[doc(hidden)]
+pub use signature::Packed;
+pub use signature::{Argument, Extents, Parameter, Params, Table};
 pub use value::{IntoValue, Traceable, Untyped, Value};
