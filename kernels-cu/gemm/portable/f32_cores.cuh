@@ -3,6 +3,7 @@
 // The lanes stand in 4 rows of 8. Each has runs of 4 rows and of 4 columns, read as vectors.
 #pragma once
 
+#include "hook.cuh"
 #include "loader.cuh"
 
 class Multiplier {
@@ -40,13 +41,19 @@ public:
     __device__ __forceinline__ void begin_stage(unsigned, unsigned, unsigned, unsigned) {}
     __device__ __forceinline__ void end_stage() {}
 
-    // Calls `take(row, column, sum)` for each of this thread's sums.
-    template <class Take>
+    // Calls `take(row, column, sums)` for this thread's runs of sums along a row, or along a
+    // column.
+    template <bool kAlongColumn, class Take>
     __device__ __forceinline__ void hand_over(Take take) const {
 #pragma unroll
         for (int n = 0; n < kDown * kAcross; ++n) {
             const int i = n / kAcross, j = n % kAcross;
-            take(row + spread(i, kLaneRows), column + spread(j, kLaneColumns), sums[i][j]);
+            if ((kAlongColumn ? i : j) % 4 != 0) continue;
+            Pack<float, 4> run;
+#pragma unroll
+            for (int e = 0; e < 4; ++e)
+                run.values[e] = kAlongColumn ? sums[i + e][j] : sums[i][j + e];
+            take(row + spread(i, kLaneRows), column + spread(j, kLaneColumns), run);
         }
     }
 

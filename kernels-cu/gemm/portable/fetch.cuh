@@ -15,15 +15,22 @@ __device__ __forceinline__ void store_narrow(unsigned address, unsigned bits) {
     asm volatile("st.shared.b%2 [%0], %1;" ::"r"(address), "r"(bits), "n"(8 * kBytes) : "memory");
 }
 
-// Starts to copy 1 to `kBytes` valid bytes, and zeros after them. The operand ends at `end`, and
-// so may its buffer. The whole width of a `cp.async` counts as read, so the one piece that reaches
-// past there goes byte by byte.
+// Copies a piece byte by byte: those from `first` to `end`, and zeros around them. The whole width
+// of a `cp.async` counts as read, so it cannot take a piece that may reach outside a buffer.
+template <int kBytes>
+__device__ __forceinline__ void copy_part(unsigned to, const unsigned char* from,
+                                          const unsigned char* first, const unsigned char* end) {
+#pragma unroll 1
+    for (unsigned i = 0; i < kBytes; ++i, ++from)
+        store_narrow<1>(to + i, first <= from && from < end ? __ldca(from) : 0);
+}
+
+// Starts to copy 1 to `kBytes` valid bytes of an operand that ends at `end`, and zeros after them.
 template <int kBytes>
 __device__ __forceinline__ void fetch_start_of_piece(unsigned to, const unsigned char* from,
                                                      unsigned valid, const unsigned char* end) {
     if (from <= end - kBytes) return tw::cp_async<kBytes>(to, from, valid);
-#pragma unroll 1
-    for (unsigned i = 0; i < kBytes; ++i) store_narrow<1>(to + i, i < valid ? __ldca(from + i) : 0);
+    copy_part<kBytes>(to, from, from, from + valid);
 }
 
 // One piece of `kBytes` on its way. `cp.async` moves 4 bytes or more, and narrower pieces go

@@ -24,13 +24,15 @@ struct Slot {
 };
 
 __device__ __forceinline__ Slot slot_at(const FewChannelsParams& p, unsigned k) {
+    // A lane that gathers four elements at once has them as depth 2t, 2t + 1, 2t + 8 and 2t + 9.
+    if (p.gathered == 4) k = (k & ~14u) + k / 2 % 4 * 4 + k / 8 % 2 * 2;
     const auto [run, in_run] = p.run_slots.div_rem(k);
     const auto [tap_y, first_tap_x] = p.runs_in_row.div_rem(run);
     if (tap_y >= p.y.taps) return {};
     const unsigned start = p.shift + first_tap_x * p.x.dilation * p.channels.divisor;
-    const unsigned element = in_run - (p.paired ? start % 2 : 0);
+    const unsigned element = in_run - (start & (p.gathered - 1));
     const auto [tap_x, channel] = p.channels.div_rem(element);
-    return {element < p.run_len, tap_y * p.y.dilation * p.pitch + 2 * (start + element),
+    return {element < p.run_len, tap_y * p.y.dilation * p.pitch.divisor + 2 * (start + element),
             tap_y * p.y.b + (first_tap_x + tap_x) * p.x.b + channel * p.channel_b};
 }
 
@@ -40,12 +42,16 @@ struct alignas(16) Gather {
 };
 
 __device__ __forceinline__ void prepare_gathers(const FewChannelsParams& p) {
-    for (unsigned pair = threadIdx.x; pair < 8 * p.steps; pair += kThreads) {
-        const Slot low = slot_at(p, 2 * pair), high = slot_at(p, 2 * pair + 1);
-        auto& gather = shared_at<Gather>(tw::shared_base() + p.gathers +
-                                         (pair / 8 * 4 + pair % 4) * sizeof(Gather));
-        gather.offsets[pair / 4 % 2] = p.paired ? low.patch : low.patch | high.patch << 16;
-        gather.masks[pair / 4 % 2] = (low.used ? 0xffff : 0) | (high.used ? 0xffff0000 : 0);
+    for (unsigned i = threadIdx.x; i < 4 * p.steps; i += kThreads) {
+        Gather gather;
+#pragma unroll
+        for (unsigned half = 0; half < 2; ++half) {
+            const unsigned k = i / 4 * 16 + 8 * half + i % 4 * 2;
+            const Slot low = slot_at(p, k), high = slot_at(p, k + 1);
+            gather.offsets[half] = p.gathered > 1 ? low.patch : low.patch | high.patch << 16;
+            gather.masks[half] = (low.used ? 0xffff : 0) | (high.used ? 0xffff0000 : 0);
+        }
+        shared_at<Gather>(tw::shared_base() + p.gathers + i * sizeof(Gather)) = gather;
     }
 }
 
@@ -57,21 +63,27 @@ __device__ __forceinline__ void load_filters(const FewChannelsParams& p, unsigne
         const unsigned first = first_filter + set * kSetFilters;
         const unsigned to = tw::shared_base() + (set * p.steps + k / 16) * kSetStepBytes +
                             k / 2 % 4 * 16 + k / 8 % 2 * 4 + k % 2 * 2;
-        const unsigned char* from = p.b + slot.filter + first * p.filter_b;
+        const unsigned char* const from = p.b + slot.filter + first * p.filter_b;
+        // A warp covers two steps. They take each two filters in opposite order, and so other
+        // banks.
+        const unsigned odd = k / 16 % 2;
         Fetch<2> fetches[kSetFilters];
 #pragma unroll
-        for (unsigned n = 0; n < kSetFilters; ++n, from += p.filter_b) {
-            const unsigned column = n / 8 * 2 + n % 2, fragment = n / 2 % 4;
-            fetches[n].start(to + fragment / 2 * 512 + column * 64 + fragment % 2 * 8, from,
-                             slot.used && first + n < filters);
+        for (unsigned n = 0; n < kSetFilters; ++n) {
+            const unsigned column = n / 8 * 2 + (n % 2 ^ odd), fragment = n / 2 % 4;
+            fetches[n].start(to + fragment / 2 * 512 + column * 64 + fragment % 2 * 8,
+                             from + (n ^ odd) * p.filter_b,
+                             slot.used && first + (n ^ odd) < filters);
         }
 #pragma unroll
         for (unsigned n = 0; n < kSetFilters; ++n) fetches[n].land();
     }
     if constexpr (kColumnVectors > 0) {
-        for (unsigned n = threadIdx.x; n < p.sets * kSetFilters; n += kThreads) {
+        // In a set, the pairs that four lanes read together are neighbours.
+        for (unsigned i = threadIdx.x; i < p.sets * kSetFilters; i += kThreads) {
+            const unsigned n = (i & ~30u) + i / 2 % 4 * kLaneFilters + i / 8 % 4 * 2;
             const Side side = side_at(p.to.hook, true, min(first_filter + n, filters - 1));
-            shared_at<float2>(tw::shared_base() + p.vectors + 8 * n) = {side.vectors[0],
+            shared_at<float2>(tw::shared_base() + p.vectors + 8 * i) = {side.vectors[0],
                                                                         side.vectors[1]};
         }
     }
@@ -88,54 +100,83 @@ __device__ __forceinline__ Corner corner_of(const FewChannelsParams& p, unsigned
     return {image, down * p.y.tile, across * p.x.tile};
 }
 
-template <int kWidth>
-__device__ __forceinline__ void load_patch_in(const FewChannelsParams& p, Corner corner,
+// Where a tile's patch lies in the input. Its first row and element may be in the padding.
+struct Source {
+    long long image;
+    unsigned top, left;
+    // Contiguous rows keep their alignment, so the patch starts this many bytes into its buffer.
+    unsigned phase;
+};
+
+__device__ __forceinline__ Source source_of(const FewChannelsParams& p, Corner corner) {
+    Source source{corner.image * p.image_a, corner.y * p.y.step - p.y.before,
+                  (corner.x * p.x.step - p.x.before) * p.channels.divisor};
+    const unsigned address =
+        reinterpret_cast<size_t>(p.a) + source.image + source.top * p.y.a + 2 * source.left;
+    source.phase = p.contiguous ? address % 16 : 0;
+    return source;
+}
+
+// A chunk that holds any of a row is copied whole, with whatever lies beside the row.
+__device__ __forceinline__ void load_chunks(const FewChannelsParams& p, const Source& source,
+                                            unsigned patch) {
+    const unsigned row_bytes = 2 * p.x.len * p.channels.divisor;
+#pragma unroll 1
+    for (unsigned at = 16 * threadIdx.x; at < p.patch_bytes; at += 16 * kThreads) {
+        const auto [row, last_byte] = p.pitch.div_rem(at + 15 - source.phase);
+        const unsigned y = source.top + row;
+        const int byte = 2 * source.left + last_byte - 15;
+        const bool inside = y < p.y.len && byte + 15u < row_bytes + 15;
+        const long long offset = source.image + y * p.y.a + byte;
+        if (inside && (offset < p.a_start || offset > p.a_end - 16)) {
+            copy_part<16>(patch + at, p.a + offset, p.a + p.a_start, p.a + p.a_end);
+        } else {
+            Fetch<16>().start(patch + at, p.a + offset, inside);
+        }
+    }
+}
+
+// Puts the padding's zeros in place of what `load_chunks` brought from beside the rows.
+__device__ __forceinline__ void clear_edges(const FewChannelsParams& p, const Source& source,
+                                            unsigned patch) {
+    const unsigned first_row = tw::warp_index() * p.pitch.divisor;
+#pragma unroll 1
+    for (unsigned side = 0; side < 2; ++side) {
+        const unsigned first = side == 0 ? -8u : p.x.len * p.channels.divisor;
+        const unsigned byte = 2 * (first + tw::lane_index() - source.left);
+        if (tw::lane_index() >= 8 || byte >= p.patch_row_bytes) continue;
+        constexpr unsigned kWarps = kThreads / 32;
+        for (unsigned at = first_row; at < p.patch_bytes; at += kWarps * p.pitch.divisor)
+            store_narrow<2>(patch + source.phase + at + byte, 0);
+    }
+}
+
+__device__ __forceinline__ void load_elements(const FewChannelsParams& p, const Source& source,
                                               unsigned patch) {
-    constexpr unsigned kAtOnce = kWidth < 4 ? 16 : 1;
-    const unsigned char* image = p.a + corner.image * p.image_a;
-    const unsigned top = corner.y * p.y.step - p.y.before;
-    const unsigned left = (corner.x * p.x.step - p.x.before) * p.channels.divisor - p.shift;
-    const unsigned row_len = p.x.len * p.channels.divisor;
-    for (unsigned first = threadIdx.x; first < p.pieces; first += kAtOnce * kThreads) {
-        Fetch<kWidth> fetches[kAtOnce];
+    constexpr unsigned kAtOnce = 16, kStep = 2 * kThreads;
+    for (unsigned first = 2 * threadIdx.x; first < p.patch_bytes; first += kAtOnce * kStep) {
+        Fetch<2> fetches[kAtOnce];
 #pragma unroll
         for (unsigned i = 0; i < kAtOnce; ++i) {
-            const unsigned piece = first + i * kThreads;
-            const auto [row, in_row] = p.pieces_in_row.div_rem(piece);
-            const unsigned y = top + row, element = left + in_row * (kWidth / 2);
-            const bool inside = piece < p.pieces && y < p.y.len && element < row_len;
-            long long offset = 2ll * element;
-            if constexpr (kWidth < 4) {
-                const auto [x, channel] = p.channels.div_rem(element);
-                offset = x * p.x.a + channel * p.channel_a;
-            }
-            const unsigned to = patch + piece * kWidth, valid = 2 * (row_len - element);
-            const unsigned char* const from = image + y * p.y.a + offset;
-            if constexpr (kWidth >= 4) {
-                if (inside && valid < kWidth) {
-                    fetch_start_of_piece<kWidth>(to, from, valid, p.a + p.a_end);
-                    continue;
-                }
-            }
-            fetches[i].start(to, from, inside);
+            const unsigned at = first + i * kStep;
+            const auto [row, byte] = p.pitch.div_rem(at);
+            const auto [x, channel] = p.channels.div_rem(source.left + byte / 2);
+            const unsigned y = source.top + row;
+            fetches[i].start(patch + at,
+                             p.a + source.image + y * p.y.a + x * p.x.a + channel * p.channel_a,
+                             at < p.patch_bytes && y < p.y.len && x < p.x.len);
         }
 #pragma unroll
         for (unsigned i = 0; i < kAtOnce; ++i) {
-            if (first + i * kThreads < p.pieces) fetches[i].land();
+            if (first + i * kStep < p.patch_bytes) fetches[i].land();
         }
     }
 }
 
 __device__ __forceinline__ void load_patch(const FewChannelsParams& p, unsigned tile,
                                            unsigned patch) {
-    const Corner corner = corner_of(p, tile);
-    if (p.width == 16) {
-        load_patch_in<16>(p, corner, patch);
-    } else if (p.width == 4) {
-        load_patch_in<4>(p, corner, patch);
-    } else {
-        load_patch_in<2>(p, corner, patch);
-    }
+    const Source source = source_of(p, corner_of(p, tile));
+    p.contiguous ? load_chunks(p, source, patch) : load_elements(p, source, patch);
     tw::cp_async_commit();
 }
 
@@ -148,9 +189,22 @@ __device__ __forceinline__ uint2 pixel_of(const FewChannelsParams& p, unsigned s
 // By set, pair of segments, fragment of filters, and value.
 using WarpSums = float[2][kSegments / 2][4][4];
 
-template <bool kPaired, int kSets>
-__device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned window, unsigned set,
-                                         WarpSums& sums) {
+// One pixel's two registers of a fragment.
+template <unsigned kGathered>
+__device__ __forceinline__ uint2 gather_words(unsigned window, const Gather& gather,
+                                              unsigned further) {
+    if constexpr (kGathered == 4) return shared_at<uint2>(window + gather.offsets[0] + further);
+    const auto word = [&](unsigned offsets) {
+        if constexpr (kGathered == 2) return shared_at<unsigned>(window + offsets + further);
+        return __byte_perm(shared_at<unsigned short>(window + (offsets & 0xffff) + further),
+                           shared_at<unsigned short>(window + (offsets >> 16) + further), 0x5410);
+    };
+    return {word(gather.offsets[0]), word(gather.offsets[1])};
+}
+
+template <unsigned kGathered, int kSets>
+__device__ __forceinline__ void multiply_as(const FewChannelsParams& p, unsigned window,
+                                            unsigned set, WarpSums& sums) {
     const unsigned set_bytes = p.steps * kSetStepBytes;
     unsigned step = 0;
 #pragma unroll 1
@@ -162,16 +216,10 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned wi
         const Gather gather = shared_at<Gather>(gathers);
         unsigned a[kSegments / 2][4];
 #pragma unroll
-        for (unsigned n = 0; n < 2 * kSegments; ++n) {
-            const unsigned offsets = gather.offsets[n / 2 % 2],
-                           further = p.segment_windows.data[n / 4 * 2 + n % 2];
-            const unsigned word =
-                kPaired
-                    ? shared_at<unsigned>(window + offsets + further)
-                    : __byte_perm(shared_at<unsigned short>(window + (offsets & 0xffff) + further),
-                                  shared_at<unsigned short>(window + (offsets >> 16) + further),
-                                  0x5410);
-            a[n / 4][n % 4] = word & gather.masks[n / 2 % 2];
+        for (unsigned n = 0; n < kSegments; ++n) {
+            const uint2 words = gather_words<kGathered>(window, gather, p.segment_windows.data[n]);
+            a[n / 2][n % 2] = words.x & gather.masks[0];
+            a[n / 2][n % 2 + 2] = words.y & gather.masks[1];
         }
 #pragma unroll
         for (int n = 0; n < 2 * kSets; ++n) {
@@ -183,6 +231,14 @@ __device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned wi
             }
         }
     } while (++step < p.steps);
+}
+
+template <int kSets>
+__device__ __forceinline__ void multiply(const FewChannelsParams& p, unsigned window, unsigned set,
+                                         WarpSums& sums) {
+    if (p.gathered == 4) return multiply_as<4, kSets>(p, window, set, sums);
+    if (p.gathered == 2) return multiply_as<2, kSets>(p, window, set, sums);
+    multiply_as<1, kSets>(p, window, set, sums);
 }
 
 using Filters = Pack<Bits, kLaneFilters>;
@@ -220,6 +276,7 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
     for (unsigned half = 0; half < 2; ++half) {
         if (set + half >= p.sets) return;
         const unsigned in_block = (set + half) * kSetFilters + threadIdx.x % 4 * kLaneFilters;
+        const unsigned vectors = (set + half) * kSetFilters + threadIdx.x % 4 * 2;
         const unsigned filter = first_filter + in_block;
         const int count = min(static_cast<int>(to.inner.size - filter), int{kLaneFilters});
 
@@ -251,7 +308,7 @@ __device__ __forceinline__ void write_sums(const FewChannelsParams& p, Corner fi
                     asm volatile("ld.shared.v4.f32 {%0, %1, %2, %3}, [%4];"
                                  : "=f"(columns[0].vectors[0]), "=f"(columns[0].vectors[1]),
                                    "=f"(columns[1].vectors[0]), "=f"(columns[1].vectors[1])
-                                 : "r"(tw::shared_base() + p.vectors + 8 * (in_block + i)));
+                                 : "r"(tw::shared_base() + p.vectors + 8 * (vectors + 4 * i)));
                 }
 #pragma unroll
                 for (unsigned e = 0; e < 2; ++e) {
@@ -284,13 +341,7 @@ __device__ __forceinline__ void convolve_tile(const FewChannelsParams& p, Corner
         pixel.x += tw::lane_index() / 4;
         const unsigned window = patch + pixel.y * p.y.window_bytes + pixel.x * p.x.window_bytes;
         WarpSums sums = {};
-        if (set + 1 < p.sets) {
-            p.paired ? multiply<true, 2>(p, window, set, sums)
-                     : multiply<false, 2>(p, window, set, sums);
-        } else {
-            p.paired ? multiply<true, 1>(p, window, set, sums)
-                     : multiply<false, 1>(p, window, set, sums);
-        }
+        set + 1 < p.sets ? multiply<2>(p, window, set, sums) : multiply<1>(p, window, set, sums);
         const Corner first{corner.image, corner.y + pixel.y, corner.x + pixel.x};
         if (!p.to.packed) {
             write_sums<false, false>(p, first, first_filter, set, sums);
@@ -315,7 +366,13 @@ __device__ __forceinline__ void few_channels(const FewChannelsParams& p) {
         tw::cp_async_wait<0>();
         __syncthreads();
         if (next < p.tiles) load_patch(p, next, tw::shared_base() + p.patches.data[1 - turn % 2]);
-        convolve_tile(p, corner_of(p, tile), tw::shared_base() + p.patches.data[turn % 2],
-                      first_filter);
+        const Corner corner = corner_of(p, tile);
+        const Source source = source_of(p, corner);
+        const unsigned patch = tw::shared_base() + p.patches.data[turn % 2];
+        if (p.has_ragged_edges) {
+            clear_edges(p, source, patch);
+            __syncthreads();
+        }
+        convolve_tile(p, corner, patch + source.phase - 2 * p.shift, first_filter);
     }
 }

@@ -17,7 +17,7 @@ __device__ __forceinline__ void add(Sums& total, const Sums& part) {
 
 // The sum over all splits of one run. Only the first team gets it.
 __device__ __forceinline__ Sums add_splits(const FinishParams& p, const Sums* first) {
-    __shared__ Sums of_teams[kThreads];
+    __shared__ __align__(256) Sums of_teams[kThreads];
     const unsigned team_threads = kThreads >> p.log_teams, teams = 1 << p.log_teams;
     Sums total{};
 #pragma unroll 1
@@ -32,12 +32,12 @@ __device__ __forceinline__ Sums add_splits(const FinishParams& p, const Sums* fi
     }
     if (teams == 1) return total;
     if constexpr (kUsesSecond) __syncthreads();
-    of_teams[threadIdx.x] = total;
+    store_run(tw::shared_address(of_teams + threadIdx.x), {total});
     __syncthreads();
     if (threadIdx.x < team_threads) {
 #pragma unroll 4
         for (unsigned i = threadIdx.x + team_threads; i < kThreads; i += team_threads) {
-            add(total, of_teams[i]);
+            add(total, load_run(tw::shared_address(of_teams + i)));
         }
     }
     return total;

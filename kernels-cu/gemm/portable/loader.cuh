@@ -37,6 +37,9 @@ struct TileOf {
 using ATile = TileOf<kTileRows, AKTile, AMnTile, AKLanes, AMnLanes>;
 using BTile = TileOf<kTileColumns, BKTile, BMnTile, BKLanes, BMnLanes>;
 
+// Where a table holds a row's or a column's entry. Indices that share no bit may be added after it.
+__device__ constexpr unsigned entry(unsigned index) { return index + index / kTablePeriod; }
+
 // What a loop is compiled to know of an operand: nothing, that it is plain, or also its major.
 enum class Known { kNothing, kPlain, kPlainK, kPlainMn };
 
@@ -55,10 +58,10 @@ public:
         : p(p), operand(kIsA ? p.a : p.b) {
         for (unsigned i = threadIdx.x; i < Tile::kExtent; i += kThreads) {
             const Place place = locate(p.table, operand.modes, min(first + i, end - 1));
-            shared_at<const unsigned char*>(Table::at(i)) =
+            shared_at<const unsigned char*>(Table::at(entry(i))) =
                 operand.data + base + (kIsA ? batch.a + place.a : batch.b + place.b);
             if (is_padded()) {
-                shared_at<uint2>(Shared::Slides::at(i)) = {
+                shared_at<uint2>(Shared::Slides::at(entry(i))) = {
                     batch.slides[0] + place.slides[0] - p.padding.before.data[0],
                     batch.slides[1] + place.slides[1] - p.padding.before.data[1]};
             }
@@ -66,8 +69,10 @@ public:
         // Neighbouring lanes take neighbouring pieces.
         const unsigned piece = operand.width / kInputBytes, across = kThreads / kTileDepth;
         const unsigned along_depth = threadIdx.x * piece;
-        mn = operand.mn_major ? threadIdx.x % across * piece : along_depth / kTileDepth;
+        const unsigned mn =
+            operand.mn_major ? threadIdx.x % across * piece : along_depth / kTileDepth;
         k = operand.mn_major ? threadIdx.x / across : along_depth % kTileDepth;
+        first_entry = entry(mn);
         start = Tile::at(stored_mn_major(), mn, k);
         const unsigned extent = min(end - first, Tile::kExtent);
         room = extent - mn;
@@ -112,7 +117,7 @@ private:
     __device__ __forceinline__ bool is_padded() const { return kIsA && p.padding.any; }
 
     __device__ __forceinline__ const unsigned char* source(unsigned further) const {
-        return shared_at<const unsigned char*>(Table::at(mn + further));
+        return shared_at<const unsigned char*>(Table::at(first_entry + entry(further)));
     }
 
     // Rows past the end are left as they are, since their sums are never stored.
@@ -132,7 +137,7 @@ private:
     __device__ __forceinline__ int elements_left(unsigned further, int depth_left,
                                                  const Place& place) const {
         if (is_padded()) {
-            const uint2 slides = shared_at<uint2>(Shared::Slides::at(mn + further));
+            const uint2 slides = shared_at<uint2>(Shared::Slides::at(first_entry + entry(further)));
             const bool inside = slides.x + place.slides[0] < p.padding.lens.data[0] &&
                                 slides.y + place.slides[1] < p.padding.lens.data[1];
             if (!inside) return 0;
@@ -195,7 +200,7 @@ private:
 
     const LoopParams& p;
     const LoopOperand& operand;
-    unsigned mn, k, start;
+    unsigned first_entry, k, start;
     int room;
     bool plain;
     const unsigned char* next;

@@ -39,12 +39,19 @@ __device__ __forceinline__ void write_tile(const LoopParams& p, const Multiplier
                                            unsigned batch, Rows rows, unsigned first_column) {
     const Destination& to = p.to;
     const unsigned width = to.transposed ? kTileRows : kTileColumns;
-    const unsigned pitch = (width + kRun) * sizeof(Accumulator);
-    const unsigned row_stride = to.transposed ? sizeof(Accumulator) : pitch;
-    const unsigned column_stride = to.transposed ? pitch : sizeof(Accumulator);
-    multiplier.hand_over([&](unsigned row, unsigned column, Accumulator sum) {
-        shared_at<Accumulator>(Shared::A::at() + row * row_stride + column * column_stride) = sum;
-    });
+    const auto staged = [&](unsigned line, unsigned index) -> unsigned {
+        const unsigned padding = (line >> p.staging.log_lines) * p.staging.padding;
+        return Shared::A::at() + (line * width + padding + index) * sizeof(Accumulator);
+    };
+    if (to.transposed) {
+        multiplier.hand_over<true>([&](unsigned row, unsigned column, auto sums) {
+            sums_at<decltype(sums)>(staged(column, row)) = sums;
+        });
+    } else {
+        multiplier.hand_over<false>([&](unsigned row, unsigned column, auto sums) {
+            sums_at<decltype(sums)>(staged(row, column)) = sums;
+        });
+    }
 
     const unsigned first_outer = to.transposed ? first_column : rows.first;
     const unsigned lines = to.transposed ? min(to.outer.size - first_column, kTileColumns)
@@ -81,8 +88,7 @@ __device__ __forceinline__ void write_tile(const LoopParams& p, const Multiplier
             const unsigned wanted = first + i * lines_at_once,
                            line = wanted < lines ? wanted : first;
             places[i] = shared_at<Line>(Shared::Lines::at(line));
-            sums[i] =
-                shared_at<Sums>(Shared::A::at() + line * pitch + in_line * sizeof(Accumulator));
+            sums[i] = load_run(staged(line, in_line));
             addends[i] = run.load_addend(places[i]);
         }
 #pragma unroll

@@ -1,6 +1,7 @@
 // Writes D through any modes, in runs.
 #pragma once
 
+#include "fetch.cuh"
 #include "hook.cuh"
 #include "modes.cuh"
 
@@ -8,6 +9,8 @@
 struct alignas(16) Line {
     long long c, d;
     Side side;
+    // So that a line is stored as two whole vectors.
+    unsigned unused;
 };
 
 __device__ __forceinline__ Line line_at(const ModeTable& table, const Destination& to,
@@ -18,6 +21,32 @@ __device__ __forceinline__ Line line_at(const ModeTable& table, const Destinatio
 
 using Sums = Pack<Accumulator, kRun>;
 using Outputs = Pack<Bits, kRun>;
+
+// Sums in shared memory. A run of f64 is two chunks, which change places in every other 128 bytes.
+template <class T>
+__device__ __forceinline__ T& sums_at(unsigned address) {
+    static_assert(sizeof(T) <= 16);
+    return shared_at<T>(sizeof(Accumulator) == 8 ? address ^ (address >> 3 & 16) : address);
+}
+
+union SumChunks {
+    Sums sums;
+    uint4 chunks[sizeof(Sums) / 16];
+};
+
+__device__ __forceinline__ Sums load_run(unsigned address) {
+    SumChunks run;
+#pragma unroll
+    for (unsigned at = 0; at < sizeof run; at += 16)
+        run.chunks[at / 16] = sums_at<uint4>(address + at);
+    return run.sums;
+}
+
+__device__ __forceinline__ void store_run(unsigned address, const SumChunks run) {
+#pragma unroll
+    for (unsigned at = 0; at < sizeof run; at += 16)
+        sums_at<uint4>(address + at) = run.chunks[at / 16];
+}
 
 // `kRun` consecutive values of the inner index, of which the first is in bounds.
 class Run {

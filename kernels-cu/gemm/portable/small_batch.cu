@@ -5,13 +5,13 @@
 // `left` is the operand with D's outer index, and `right` the one with its inner index.
 
 #include <tilewright/grid.cuh>
-
 #include <tilewright/mma.cuh>
 #include <tilewright/warp.cuh>
+#include <type_traits>
 
 #include "hook.cuh"
 #include "modes.cuh"
-#include "small_operand.cuh"
+#include "small_fragments.cuh"
 
 // Matrices of up to 8 by 8 are stacked: a warp multiplies several at once, on its tile's diagonal.
 constexpr unsigned kStack = kStacked ? 2 * kFragments : 1;
@@ -41,11 +41,17 @@ __device__ __forceinline__ Share share_at(const SmallParams& p, unsigned index) 
     return share;
 }
 
+template <bool kIsLeft>
+__device__ __forceinline__ Lines lines_of(const SmallParams& p, const Share& share) {
+    const long long offset = p.to.transposed == kIsLeft ? share.place.b : share.place.a;
+    return Lines(kIsLeft ? p.left : p.right, offset, share.count);
+}
+
 // Calls `visit(lines)` for both operands.
 template <class Visit>
 __device__ __forceinline__ void for_both(const SmallParams& p, const Share& share, Visit visit) {
-    visit(Lines(p.left, p.to.transposed ? share.place.b : share.place.a, share.count));
-    visit(Lines(p.right, p.to.transposed ? share.place.a : share.place.b, share.count));
+    visit(lines_of<true>(p, share));
+    visit(lines_of<false>(p, share));
 }
 
 // A store to shared memory under a predicate. Given an `if`, nvcc moves the address's arithmetic
@@ -72,16 +78,26 @@ enum class Staging { kPairs, kUnswizzled, kAny };
 
 using WarpSums = float[kFragments][2 * kFragments][4];
 
-template <Staging kStaging, bool kReadsAddend>
-__device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share& share,
-                                              unsigned matrix, unsigned first_outer,
-                                              unsigned first_inner, const WarpSums& sums) {
-    const Destination& to = p.to;
+// A lane's first output in a warp tile, and where that lies in a staged matrix.
+struct Corner {
+    unsigned outer, inner, byte;
+};
+
+__device__ __forceinline__ Corner corner_of(const SmallParams& p, unsigned first_outer,
+                                            unsigned first_inner) {
     const unsigned outer = first_outer + tw::lane_index() / 4,
                    inner = first_inner + threadIdx.x % 4 * 2;
-    const unsigned line_bytes = p.line_bytes.divisor;
-    const unsigned start = tw::shared_base() + share.shift +
-                           (matrix * to.outer.size + outer) * line_bytes + inner * sizeof(Bits);
+    return {outer, inner, outer * p.line_bytes.divisor + inner * unsigned{sizeof(Bits)}};
+}
+
+template <Staging kStaging, bool kReadsAddend>
+__device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share& share,
+                                              unsigned matrix, Corner corner,
+                                              const WarpSums& sums) {
+    const Destination& to = p.to;
+    const unsigned outer = corner.outer, inner = corner.inner, line_bytes = p.line_bytes.divisor;
+    const unsigned start =
+        corner.byte + (tw::shared_base() + share.shift + matrix * to.outer.size * line_bytes);
     const unsigned next_bytes = (kStacked ? to.outer.size : 8) * line_bytes;
     const unsigned swizzle = kStaging == Staging::kUnswizzled ? 0 : p.swizzle;
     constexpr int kLines = 2 * kFragments;
@@ -132,49 +148,115 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
     }
 }
 
-// The warps form teams. A team takes every so-manieth matrix, and its warps share that one's tiles.
-template <Staging kStaging, bool kReadsAddend = false>
-__device__ __forceinline__ void multiply(const SmallParams& p, const Share& share, unsigned turn) {
-    const unsigned warp = tw::warp_index(), team_warps = 1 << p.log_team_warps;
-    const unsigned teams = blockDim.x / 32 >> p.log_team_warps;
-#pragma unroll 1
-    for (unsigned tile = warp & (team_warps - 1); tile < p.tiles; tile += team_warps) {
-        const auto [down, across] =
-            kStacked || kFragments == 1 ? tw::DivRem<unsigned>{} : p.tiles_across.div_rem(tile);
-        const unsigned outer = 16 * kFragments * down, inner = 16 * kFragments * across;
-        const Fragments<true> left(p.left, turn, outer, p.to.outer.size);
-        const Fragments<false> right(p.right, turn, inner, p.to.inner.size);
-#pragma unroll 1
-        for (unsigned matrix = kStack * (warp >> p.log_team_warps); matrix < share.count;
-             matrix += kStack * teams) {
-            WarpSums sums = {};
-            unsigned depth = (p.depth - 1) / 16 * 16;
-            unsigned in_left = matrix * p.left.matrix_pitch + depth * p.left.depth_pitch;
-            unsigned in_right = matrix * p.right.matrix_pitch + depth * p.right.depth_pitch;
-            const auto step = [&](bool is_last) {
-                unsigned a[kFragments][4], b[kFragments][4];
-                left.read(a, p, in_left, depth, is_last);
-                right.read(b, p, in_right, depth, is_last);
+using Words = unsigned[kFragments][4];
+
+__device__ __forceinline__ void add_products(WarpSums& sums, const Words& a, const Words& b) {
 #pragma unroll
-                for (int n = 0; n < 2 * kFragments * kFragments; ++n) {
-                    const int i = n % kFragments, j = n / kFragments;
-                    const unsigned half[2] = {b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]};
-                    if (!kStacked || j / 2 == i) tw::mma_sync<Input>(sums[i][j], a[i], half);
-                }
-            };
-            // Backward, so that the odd step out also starts the sums.
-            step(true);
+    for (int n = 0; n < 2 * kFragments * kFragments; ++n) {
+        const int i = n % kFragments, j = n / kFragments;
+        const unsigned half[2] = {b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]};
+        if (!kStacked || j / 2 == i) tw::mma_sync<Input>(sums[i][j], a[i], half);
+    }
+}
+
+// Each warp takes every so-manieth matrix, whole.
+class GatheringMultiplier {
+public:
+    __device__ __forceinline__ explicit GatheringMultiplier(const SmallParams& p)
+        : p(p),
+          left(p.left, p.to.outer.size, p.depth),
+          right(p.right, p.to.inner.size, p.depth),
+          first_depth((p.depth - 1) % 16 + 1),
+          selectors(left.selectors(first_depth)),
+          corner(corner_of(p, 0, 0)) {
+        keep(selectors.x), keep(selectors.y), keep(corner.outer), keep(corner.inner),
+            keep(corner.byte);
+    }
+
+    template <Staging kStaging, bool kReadsAddend = false>
+    __device__ __forceinline__ void multiply(const Share& share, unsigned turn) const {
+        const unsigned left_start = Lines::placed(p.left, turn) + lines_of<true>(p, share).shift();
+        const unsigned right_start =
+            Lines::placed(p.right, turn) + lines_of<false>(p, share).shift();
 #pragma unroll 1
-            for (; depth > 0; depth -= 16) {
-                in_left -= 16 * p.left.depth_pitch;
-                in_right -= 16 * p.right.depth_pitch;
-                step(false);
+        for (unsigned matrix = kStack * tw::warp_index(); matrix < share.count;
+             matrix += kStack * blockDim.x / 32) {
+            const unsigned in_left = left_start + matrix * p.left.matrix_pitch;
+            const unsigned in_right = right_start + matrix * p.right.matrix_pitch;
+            WarpSums sums = {};
+            Words a, b;
+            if (first_depth <= 8) {
+                left.read<1>(a, in_left, selectors);
+                right.read<1>(b, in_right, selectors);
+            } else {
+                left.read<2>(a, in_left, selectors);
+                right.read<2>(b, in_right, selectors);
             }
-            stage_outputs<kStaging, kReadsAddend>(p, share, matrix, outer, inner, sums);
+            add_products(sums, a, b);
+#pragma unroll 1
+            for (unsigned depth = first_depth; depth < p.depth; depth += 16) {
+                left.read<2>(a, in_left + depth * p.left.depth_pitch);
+                right.read<2>(b, in_right + depth * p.right.depth_pitch);
+                add_products(sums, a, b);
+            }
+            stage_outputs<kStaging, kReadsAddend>(p, share, matrix, corner, sums);
             __syncwarp();
         }
     }
-}
+
+private:
+    const SmallParams& p;
+    const Gatherer<true> left;
+    const Gatherer<false> right;
+    // The first step takes what the whole ones leave.
+    const unsigned first_depth;
+    uint2 selectors;
+    Corner corner;
+};
+
+// The warps form teams. A team takes every so-manieth matrix, and its warps share that one's tiles.
+struct TeamMultiplier {
+    const SmallParams& p;
+
+    template <Staging kStaging, bool kReadsAddend = false>
+    __device__ __forceinline__ void multiply(const Share& share, unsigned turn) const {
+        const unsigned warp = tw::warp_index(), team_warps = 1 << p.log_team_warps;
+        const unsigned teams = blockDim.x / 32 >> p.log_team_warps;
+#pragma unroll 1
+        for (unsigned tile = warp & (team_warps - 1); tile < p.tiles; tile += team_warps) {
+            const auto [down, across] =
+                kStacked || kFragments == 1 ? tw::DivRem<unsigned>{} : p.tiles_across.div_rem(tile);
+            const unsigned outer = 16 * kFragments * down, inner = 16 * kFragments * across;
+            const Fragments<true> left(p.left, turn, outer, p.to.outer.size);
+            const Fragments<false> right(p.right, turn, inner, p.to.inner.size);
+#pragma unroll 1
+            for (unsigned matrix = kStack * (warp >> p.log_team_warps); matrix < share.count;
+                 matrix += kStack * teams) {
+                WarpSums sums = {};
+                unsigned depth = (p.depth - 1) / 16 * 16;
+                unsigned in_left = matrix * p.left.matrix_pitch + depth * p.left.depth_pitch;
+                unsigned in_right = matrix * p.right.matrix_pitch + depth * p.right.depth_pitch;
+                const auto step = [&](bool is_last) {
+                    Words a, b;
+                    left.read(a, p, in_left, depth, is_last);
+                    right.read(b, p, in_right, depth, is_last);
+                    add_products(sums, a, b);
+                };
+                // Backward, so that the odd step out also starts the sums.
+                step(true);
+#pragma unroll 1
+                for (; depth > 0; depth -= 16) {
+                    in_left -= 16 * p.left.depth_pitch;
+                    in_right -= 16 * p.right.depth_pitch;
+                    step(false);
+                }
+                stage_outputs<kStaging, kReadsAddend>(p, share, matrix, corner_of(p, outer, inner),
+                                                      sums);
+                __syncwarp();
+            }
+        }
+    }
+};
 
 // Writes outputs that follow each other in D without a gap.
 __device__ __forceinline__ void write_gapless(const SmallParams& p, const Share& share,
@@ -222,33 +304,40 @@ __device__ __forceinline__ void small_batch(const SmallParams& p) {
         for_both(p, share, [&](const Lines& lines) { lines.start_copies(turn, share.follows); });
         tw::cp_async_commit();
     };
-    const Share first = share_at(p, blockIdx.x);
-    if (threadIdx.x == 0 && blockIdx.x < p.early_blocks) {
-        for_both(p, first, [](const Lines& lines) { lines.prefetch(); });
-    }
+    const auto prefetch = [&](const Share& share) {
+        for_both(p, share, [](const Lines& lines) { lines.prefetch(); });
+    };
+    Share share = share_at(p, blockIdx.x);
+    if (threadIdx.x == 0 && blockIdx.x < p.early_blocks) prefetch(share);
+    const std::conditional_t<kGathers, GatheringMultiplier, TeamMultiplier> multiplier{p};
     tw::wait_for_previous_grid();
-    start_copies(first, 0);
+    start_copies(share, 0);
+    // A block that does not stay cannot overlap its own loads, so it starts those of a later one.
+    if (const unsigned later = blockIdx.x + p.prefetch_distance;
+        threadIdx.x == 0 && later < p.shares)
+        prefetch(share_at(p, later));
 #pragma unroll 1
     for (unsigned turn = 0, index = blockIdx.x; index < p.shares; ++turn) {
-        const Share share = share_at(p, index);
+        if (!kGathers) share = share_at(p, index);
         tw::cp_async_wait<0>();
         __syncthreads();
-        if (!p.left.aligned || !p.right.aligned) {
+        if (!kGathers && !(p.left.aligned && p.right.aligned)) {
             for_both(p, share, [](const Lines& lines) { lines.align(); });
             __syncthreads();
         }
         index += gridDim.x;
-        if (index < p.shares) start_copies(share_at(p, index), turn + 1);
+        const Share next = share_at(p, index);
+        if (index < p.shares) start_copies(next, turn + 1);
         __syncwarp();
 
         if (kTakesAddend && p.to.c != nullptr) {
-            multiply<Staging::kAny, true>(p, share, turn);
+            multiplier.multiply<Staging::kAny, true>(share, turn);
         } else if (p.paired) {
-            multiply<Staging::kPairs>(p, share, turn);
+            multiplier.multiply<Staging::kPairs>(share, turn);
         } else if (p.swizzle == 0) {
-            multiply<Staging::kUnswizzled>(p, share, turn);
+            multiplier.multiply<Staging::kUnswizzled>(share, turn);
         } else {
-            multiply<Staging::kAny>(p, share, turn);
+            multiplier.multiply<Staging::kAny>(share, turn);
         }
         __syncthreads();
 
@@ -259,5 +348,7 @@ __device__ __forceinline__ void small_batch(const SmallParams& p) {
             p.to.packed ? write_strided<uint4>(p, share, bytes)
                         : write_strided<Bits>(p, share, bytes);
         }
+        // Only a kernel that gathers has the registers to keep it.
+        if (kGathers) share = next;
     }
 }

@@ -1,21 +1,23 @@
-// An operand of small_batch.cu, from global memory to fragments.
+// An operand of small_batch.cu, on its way to shared memory.
 //
 // Its lines are its rows or its columns, whichever are contiguous. In shared memory the lines of
-// all of a turn's matrices follow each other, each in whole chunks of 16 bytes.
+// all of a turn's matrices follow each other. For `ldmatrix`, each is in whole chunks of 16 bytes.
 #pragma once
-
-#include <tilewright/matrix_copy.cuh>
-#include <tilewright/warp.cuh>
 
 #include "fetch.cuh"
 
 // Exchanges the chunks within each 128 bytes. Padding the lines instead would slow `cp.async`.
-__device__ __forceinline__ unsigned swizzled(unsigned address, unsigned bits) {
-    return address ^ (address >> 3 & bits);
+__device__ __forceinline__ unsigned swizzled(unsigned address, unsigned bits, unsigned shift = 3) {
+    return address ^ (address >> shift & bits);
+}
+
+__device__ __forceinline__ unsigned swizzled(unsigned address, const SmallOperand& operand) {
+    return swizzled(address, operand.swizzle, operand.swizzle_shift);
 }
 
 // Lines that all start on a chunk are copied to their place, in the two buffers by turns. Others
-// arrive in the second buffer as they lie, and `align` then moves them to the first.
+// arrive as they lie. A kernel that gathers reads them like that. In any other they arrive in the
+// second buffer, and `align` then moves them to the first.
 class Lines {
 public:
     __device__ __forceinline__ Lines(const SmallOperand& operand, long long offset,
@@ -38,18 +40,20 @@ public:
     // `follows` promises that the operand's previous matrix is part of the view.
     __device__ __forceinline__ void start_copies(unsigned turn, bool follows) const {
         const unsigned to = placed(operand, turn);
-        if (operand.aligned && operand.gapless) {
+        if (kGathers) {
+            copy_as_they_lie(to, follows);
+        } else if (operand.aligned && operand.gapless) {
 #pragma unroll 2
             for (unsigned at = 16 * threadIdx.x; at < count * operand.pitch;
                  at += 16 * blockDim.x) {
-                copy(swizzled(to + at, operand.swizzle), data + at);
+                copy(swizzled(to + at, operand), data + at);
             }
         } else if (operand.aligned) {
             for_each_chunk(to, [&](unsigned line, unsigned byte, unsigned place) {
                 copy_start(place, source(line) + byte, min(operand.line_bytes - byte, 16u));
             });
         } else if (operand.gapless) {
-            copy_as_they_lie(follows && operand.lines.divisor * operand.line_bytes >= 16);
+            copy_as_they_lie(arrived(), follows);
         }
     }
 
@@ -71,8 +75,13 @@ public:
 
     // Where the lines of a turn are read from.
     static __device__ __forceinline__ unsigned placed(const SmallOperand& operand, unsigned turn) {
-        return tw::shared_base() +
-               (operand.aligned && turn % 2 ? operand.buffers.data[1] : operand.buffers.data[0]);
+        const bool is_second = (kGathers || operand.aligned) && turn % 2;
+        return tw::shared_base() + (is_second ? operand.buffers.data[1] : operand.buffers.data[0]);
+    }
+
+    // How far into its buffer the first line lies, if it is copied as it lies.
+    __device__ __forceinline__ unsigned shift() const {
+        return reinterpret_cast<size_t>(data) % kCacheLine;
     }
 
 private:
@@ -89,10 +98,6 @@ private:
         return tw::shared_base() + operand.buffers.data[1];
     }
 
-    __device__ __forceinline__ unsigned shift() const {
-        return reinterpret_cast<size_t>(data) % kCacheLine;
-    }
-
     __device__ __forceinline__ const unsigned char* source(unsigned line) const {
         const unsigned matrix = operand.lines.quotient(line);
         return data + static_cast<int>(line * operand.line_stride + matrix * operand.matrix_gap);
@@ -105,37 +110,35 @@ private:
         const auto [first, byte] = operand.by_pitch.div_rem(16 * threadIdx.x);
         const unsigned step = 8 * operand.eights_at_once;
         if (first >= step) return;
-        unsigned place = swizzled(buffer + 16 * threadIdx.x, operand.swizzle);
+        unsigned place = swizzled(buffer + 16 * threadIdx.x, operand);
 #pragma unroll 1
         for (unsigned line = first; line < count; line += step, place += step * operand.pitch)
             visit(line, byte, place);
     }
 
-    __device__ __forceinline__ void copy_as_they_lie(bool may_start_early) const {
+    __device__ __forceinline__ void copy_as_they_lie(unsigned to, bool follows) const {
+        const bool may_start_early = follows && operand.lines.divisor * operand.line_bytes >= 16;
         const unsigned char* const from = data - shift();
-        const unsigned end = shift() + count * operand.line_bytes;
+        const unsigned end = shift() + count * operand.line_bytes, step = 16 * blockDim.x;
         const unsigned first = (shift() + (may_start_early ? 0 : 15)) / 16 * 16;
-        unsigned at = 16 * threadIdx.x;
+        unsigned at = 16 * threadIdx.x + (16 * threadIdx.x < first ? step : 0);
 #pragma unroll 1
-        for (; at + 16 <= end; at += 16 * blockDim.x) {
-            if (at >= first) copy(arrived() + at, from + at);
-        }
-        if (first <= at && at < end) copy_start(arrived() + at, from + at, end - at);
+        for (; at < end / 16 * 16; at += step) copy(to + at, from + at);
+        if (at < end) copy_start(to + at, from + at, end - at);
         if (const unsigned at = shift() + 2 * threadIdx.x; at < min(first, end)) {
             Fetch<2> fetch;
-            fetch.start(arrived() + at, from + at, true);
+            fetch.start(to + at, from + at, true);
             fetch.land();
         }
     }
 
     // The 16 bytes from any even shared address. A line's last chunk ends in zeros.
     __device__ __forceinline__ uint4 shifted_chunk(unsigned address, bool is_last) const {
-        unsigned words[6];
+        const auto low = shared_at<uint4>(address & ~15u),
+                   high = shared_at<uint4>((address & ~15u) + 16);
+        unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
-        for (int i = 0; i < 3; ++i) {
-            const auto pair = shared_at<uint2>((address & ~7u) + 8 * i);
-            words[2 * i] = pair.x, words[2 * i + 1] = pair.y;
-        }
+        for (int i = 0; i < 6; ++i) words[i] = address & 8 ? words[i + 2] : words[i];
 #pragma unroll
         for (int i = 0; i < 5; ++i) words[i] = address & 4 ? words[i + 1] : words[i];
 #pragma unroll
@@ -162,43 +165,4 @@ private:
     const SmallOperand& operand;
     const unsigned char* const data;
     const unsigned count;
-};
-
-// Reads the fragments of one warp tile, in any of a turn's matrices.
-template <bool kIsLeft>
-class Fragments {
-public:
-    __device__ __forceinline__ Fragments(const SmallOperand& operand, unsigned turn, unsigned first,
-                                         unsigned size)
-        : operand(operand) {
-        const unsigned lane = tw::lane_index(), row = lane % 8;
-        const unsigned mn_half = kIsLeft ? lane / 8 % 2 : lane / 16;
-        const unsigned k_half = kIsLeft ? lane / 16 : lane / 8 % 2;
-        k = 8 * k_half + (operand.mn_major ? row : 0);
-        const unsigned start = Lines::placed(operand, turn) + k * operand.depth_pitch;
-#pragma unroll
-        for (int i = 0; i < kFragments; ++i) {
-            // Indices past the end repeat the last, as their sums are never stored.
-            const unsigned eights = 2 * i + mn_half;
-            const unsigned mn = min(kStacked ? row : first + 8 * eights + row, size - 1);
-            starts[i] = start + (kStacked ? eights * operand.matrix_pitch : 0) +
-                        (operand.mn_major ? mn / 8 * 16 : mn * operand.pitch);
-        }
-    }
-
-    // Only the last step of 16 can reach past the depth. It reads zeros there.
-
-    __device__ __forceinline__ void read(unsigned (&to)[kFragments][4], const SmallParams& p,
-                                         unsigned further, unsigned depth, bool is_last) const {
-#pragma unroll
-        for (int i = 0; i < kFragments; ++i) {
-            unsigned address = swizzled(starts[i] + further, operand.swizzle);
-            if (is_last && depth + k >= p.depth) address = tw::shared_base() + p.zeros;
-            operand.mn_major ? tw::ldmatrix<true>(to[i], address) : tw::ldmatrix(to[i], address);
-        }
-    }
-
-private:
-    const SmallOperand& operand;
-    unsigned k, starts[kFragments];
 };

@@ -4,6 +4,7 @@
 #include <tilewright/matrix_copy.cuh>
 #include <tilewright/mma.cuh>
 
+#include "hook.cuh"
 #include "loader.cuh"
 
 constexpr unsigned kStepDepth = 2 * kVector;
@@ -34,11 +35,14 @@ public:
         read_all<false>(fragments, Stages::at(stage) + start, step);
     }
 
-    // The row or column of the tile that stands at `8 * half + place` in a fragment. Bytes are
-    // transposed in pairs, which interleaves the halves.
+    // Bytes are transposed in pairs, which interleaves the halves of a fragment.
+    __device__ __forceinline__ bool is_interleaved() const {
+        return kInputBytes == 1 && operand.mn_major;
+    }
+
+    // The row or column of the tile that stands at `8 * half + place` in a fragment.
     __device__ __forceinline__ unsigned index(int fragment, int half, unsigned place) const {
-        const bool interleaved = kInputBytes == 1 && operand.mn_major;
-        return first + 16 * fragment + (interleaved ? 2 * place + half : 8 * half + place);
+        return first + 16 * fragment + (is_interleaved() ? 2 * place + half : 8 * half + place);
     }
 
 private:
@@ -180,17 +184,36 @@ public:
         });
     }
 
-    // Calls `take(row, column, sum)` for each of this thread's sums.
-    template <class Take>
+    // Calls `take(row, column, sums)` for this thread's runs of sums along a row, or along a
+    // column.
+    template <bool kAlongColumn, class Take>
     __device__ __forceinline__ void hand_over(Take take) const {
-        for_each_sum([&](int i, int j, int value) {
-            take(row_of(i, value / 2),
-                 b_reader.index(j / 2, j % 2, threadIdx.x % 4 * 2 + value % 2),
-                 is_scaled() ? scaled[i][j][value] : sums[i][j][value]);
-        });
+        if constexpr (kInputBytes == 1) {
+            if (kAlongColumn ? a_reader.is_interleaved() : b_reader.is_interleaved())
+                return hand_over_runs<kAlongColumn, 2>(take);
+        }
+        hand_over_runs<kAlongColumn, 1>(take);
     }
 
 private:
+    // A run has its sums from `kHalves` halves of a fragment.
+    template <bool kAlongColumn, int kHalves, class Take>
+    __device__ __forceinline__ void hand_over_runs(Take take) const {
+        constexpr int kCount = kAlongColumn ? kHalves : 2 * kHalves;
+        for_each_sum([&](int i, int j, int value) {
+            if (kAlongColumn ? value / 2 % kHalves : value % 2 || j % kHalves) return;
+            Pack<Accumulator, kCount> run;
+#pragma unroll
+            for (int e = 0; e < kCount; ++e) {
+                const int own_j = kAlongColumn ? j : j + e % kHalves;
+                const int own = value + (kAlongColumn ? 2 * e : e / kHalves);
+                run.values[e] = is_scaled() ? scaled[i][own_j][own] : sums[i][own_j][own];
+            }
+            take(row_of(i, value / 2),
+                 b_reader.index(j / 2, j % 2, threadIdx.x % 4 * 2 + value % 2), run);
+        });
+    }
+
     __device__ __forceinline__ bool is_scaled() const { return kIsFp8 && p.scales.a != nullptr; }
 
     __device__ __forceinline__ unsigned row_of(int fragment, int half) const {

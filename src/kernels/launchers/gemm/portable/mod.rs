@@ -58,7 +58,7 @@ fn runnable<C: fmt::Debug + PartialEq, P: DeviceType>(
 
 /// A launch of the kernel that adds partial results, applies the hook and writes D.
 #[derive(Clone)]
-pub struct FinishPlan {
+pub(super) struct FinishPlan {
     kernel: Compiled<FinishParams>,
     finish: Finish,
     reads_addend: bool,
@@ -132,7 +132,7 @@ enum Route {
 
 /// One way to compute a problem without Hopper's instructions.
 #[derive(Clone)]
-pub struct PortablePlan {
+pub(super) struct PortablePlan {
     route: Route,
     seconds: f64,
     reads_addend: bool,

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use super::modes::{Input, ModeList, Stride, input_end, simplified};
+use super::modes::{Input, ModeList, Stride, input_span, simplified};
 use super::output::{Destination, Ending, writes_runs};
+use super::patch::{Gathering, Patch, STEP_SLOTS};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::window::{Axis, Windows};
 use super::{
     Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
-    slowest, worst_bank,
+    slowest,
 };
 use crate::codegen::{In, Kernel, Target, TypeAlias};
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
@@ -22,12 +23,8 @@ const THREADS: u32 = 128;
 const PART_PIXELS: u32 = 8 * SEGMENTS as u32;
 const SEGMENTS: usize = 8;
 const SET_FILTERS: u32 = 32;
-/// The depth of one `mma.sync`.
-const STEP_SLOTS: u32 = 16;
-/// The elements of a 16-byte copy.
-const VECTOR: u32 = 8;
-/// More filters than this, in bytes, would leave room for too few blocks.
-const FILTER_BYTES: u32 = 48 << 10;
+/// The room that a block may give its filters, beside two others or one.
+const FILTER_BYTES: [u32; 2] = [48 << 10, 72 << 10];
 
 params! {
     /// A spatial axis. Strides are in bytes.
@@ -52,7 +49,8 @@ params! {
     pub struct FewChannelsParams {
         a: In<u8>,
         b: In<u8>,
-        /// From `a` to the end of its highest element.
+        /// From `a` to its lowest element, and to the end of its highest.
+        a_start: i64,
         a_end: i64,
         y: WindowAxis,
         x: WindowAxis,
@@ -66,7 +64,6 @@ params! {
         c: Array<i64, 3>,
         d: Array<i64, 3>,
         /// From a part's first segment of 8 pixels to each one: in D and in the patch.
-
         segment_d: Array<i64, SEGMENTS>,
         segment_windows: Array<u32, SEGMENTS>,
         channels: Divisor,
@@ -76,16 +73,18 @@ params! {
         runs_in_row: Divisor,
         slots: Divisor,
         steps: u32,
-        /// Whether two slots are gathered as one word.
-        paired: bool,
-        /// The elements by which a patch starts early, so that its copies are aligned.
+        /// The slots that one read gathers: 1, 2 or 4.
+        gathered: u32,
+        /// The elements by which a window's first read starts early, so that it is aligned.
         shift: u32,
-        /// The bytes of a copy, and of a patch's row.
-        width: u32,
-        pitch: u32,
-        /// The copies of a patch.
-        pieces: u32,
-        pieces_in_row: Divisor,
+        /// Whether the input's rows are, so that they are copied in chunks.
+        contiguous: bool,
+        /// Whether a chunk may hold some of a row and some of its padding.
+        has_ragged_edges: bool,
+        /// Of a patch, in bytes.
+        pitch: Divisor,
+        patch_row_bytes: u32,
+        patch_bytes: u32,
         tiles: u32,
         /// The warps' parts of a tile.
         parts: Divisor,
@@ -160,14 +159,18 @@ impl FewChannels {
         let Some(windows) = Windows::of(problem).filter(|w| is_16_bit && is_small(w)) else {
             return Vec::new();
         };
+        let Some(gathering) = &Gathering::of(problem, &windows) else { return Vec::new() };
         let widths =
             (3..=9).map(|log| 1 << log).filter(|&x| x == 8 || x / 2 < windows.x.outputs.len as u32);
         let tiles = widths.flat_map(|x| [64, 128, 256, 512].map(|pixels| [pixels.max(x) / x, x]));
-        let tiles = distinct(tiles);
+        let patch = |tile| Some((tile, Patch::new(problem, &windows, gathering, tile)?));
+        let patches: Vec<_> = distinct(tiles).into_iter().filter_map(patch).collect();
         let kernels = FewChannelsKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor));
         let best_of = |kernel| {
-            let plans =
-                tiles.iter().filter_map(|&tile| Self::plan(card, problem, &windows, kernel, tile));
+            let choices = patches.iter().flat_map(|&patch| FILTER_BYTES.map(|room| (patch, room)));
+            let plans = choices.filter_map(|(patch, room)| {
+                Self::plan(card, problem, &windows, gathering, kernel, patch, room)
+            });
             plans.min_by(|one, other| one.seconds.total_cmp(&other.seconds))
         };
         kernels.filter_map(best_of).collect()
@@ -177,37 +180,25 @@ impl FewChannels {
         card: &Properties,
         problem: &Problem,
         windows: &Windows,
+        gathering: &Gathering,
         kernel: FewChannelsKernel,
-        tile: [u32; 2],
+        (tile, patch): ([u32; 2], Patch),
+        filter_bytes: u32,
     ) -> Option<Self> {
         let Windows { images, y, x, channels, filters } = *windows;
         let depth = channels.len as u32;
-        let shift = (x.input.before as u32 * depth).wrapping_neg() % VECTOR;
-        let paired = (x.step() as u32 * depth).is_multiple_of(2);
-        let [runs_in_row, run_taps] =
-            if x.dilation() == 1 { [1, x.taps.len as u32] } else { [x.taps.len as u32, 1] };
-        let run_len = run_taps * depth;
-        let may_start_odd =
-            shift % 2 == 1 || (runs_in_row > 1 && (x.dilation() as u32 * depth) % 2 == 1);
-        let run_slots =
-            if paired { (run_len + u32::from(may_start_odd)).next_multiple_of(2) } else { run_len };
-        let slots = (y.taps.len as u32 * runs_in_row * run_slots).next_multiple_of(STEP_SLOTS);
-
-        // A gather has 16 bits for an offset.
-        let row_len = (shift as usize + x.reach(tile[1] as usize) * channels.len)
-            .next_multiple_of(VECTOR as usize);
-        let patch_bytes = u32::from(u16::try_from(2 * row_len * y.reach(tile[0] as usize)).ok()?);
-        let pitch = 2 * row_len as u32;
-        let width = copy_width(problem, windows);
+        let Gathering { gathered, shift, run_len, run_slots, runs_in_row, slots, .. } = *gathering;
+        let Patch { pitch, bytes: patch_bytes, .. } = patch;
+        let span = input_span(problem, Input::A);
 
         let (all_sets, set_bytes) =
             ((filters.len as u32).div_ceil(SET_FILTERS), 2 * SET_FILTERS * slots);
-        let ranges = all_sets.div_ceil((FILTER_BYTES / set_bytes).clamp(1, 16));
+        let ranges = all_sets.div_ceil((filter_bytes / set_bytes).clamp(1, 16));
         let sets = all_sets.div_ceil(ranges);
         let gathers = sets * set_bytes;
         let vectors = gathers + 4 * slots;
         let first_patch = (vectors + 8 * sets * SET_FILTERS).next_multiple_of(128);
-        // A masked slot may lie just past a patch.
+        // The last chunk, and a masked slot, may reach past a patch.
         let second_patch = first_patch + (patch_bytes + 16).next_multiple_of(128);
         let shared_bytes = second_patch + patch_bytes + 16;
         (shared_bytes <= LEAST_SHARED_BYTES && ranges <= u16::MAX.into()).then_some(())?;
@@ -238,7 +229,8 @@ impl FewChannels {
         let params = FewChannelsParams {
             a: In::NULL,
             b: In::NULL,
-            a_end: input_end(problem, Input::A),
+            a_start: span.start,
+            a_end: span.end,
             y,
             x,
             image_a: 2 * images.a as i64,
@@ -260,12 +252,13 @@ impl FewChannels {
             runs_in_row: Divisor::new(runs_in_row).ok()?,
             slots: Divisor::new(slots).ok()?,
             steps: slots / STEP_SLOTS,
-            paired,
+            gathered,
             shift,
-            width,
-            pitch,
-            pieces: patch_bytes / width,
-            pieces_in_row: Divisor::new(pitch / width).ok()?,
+            contiguous: patch.contiguous,
+            has_ragged_edges: patch.has_ragged_edges,
+            pitch: Divisor::new(pitch).ok()?,
+            patch_row_bytes: patch.row_bytes,
+            patch_bytes,
             tiles: images.len as u32 * y.tiles.get() * x.tiles.get(),
             parts: Divisor::new(tile[0] * tile[1] / PART_PIXELS).ok()?,
             log_row_segments: (tile[1] / 8).ilog2(),
@@ -283,7 +276,7 @@ impl FewChannels {
         Some(Self {
             kernel,
             blocks,
-            seconds: seconds(card, problem, windows, &blocks, &params),
+            seconds: seconds(card, problem, windows, patch.passes, &blocks, &params),
             params,
         })
     }
@@ -299,7 +292,8 @@ impl FewChannels {
 
 impl fmt::Display for FewChannels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let FewChannelsParams { y, x, sets, width, .. } = &self.params;
+        let FewChannelsParams { y, x, sets, contiguous, .. } = &self.params;
+        let width = if *contiguous { 16 } else { 2 };
         let (rows, columns, filters) = (y.tile, x.tile, sets * SET_FILTERS);
         write!(
             f,
@@ -319,15 +313,6 @@ fn is_small(windows: &Windows) -> bool {
     y.taps.len * x.taps.len * channels.len < 1 << 11 && fits(y) && fits(x)
 }
 
-/// Copies of more than one element need rows that are contiguous, and aligned as much.
-fn copy_width(problem: &Problem, windows: &Windows) -> u32 {
-    let Windows { images, y, x, channels, .. } = windows;
-    let is_contiguous =
-        (channels.len == 1 || channels.a == 1) && x.input.stride == channels.len as isize;
-    let starts = (2 * images.a) | (2 * y.input.stride) | isize::from(problem.alignment.a);
-    [16, 4].into_iter().find(|&width| is_contiguous && starts % width == 0).unwrap_or(2) as u32
-}
-
 /// `unit` is the bytes from one input position to the next in the patch.
 fn axis(axis: &Axis, tile: u32, unit: u32) -> Option<WindowAxis> {
     Some(WindowAxis {
@@ -345,26 +330,24 @@ fn axis(axis: &Axis, tile: u32, unit: u32) -> Option<WindowAxis> {
     })
 }
 
-/// The most words that meet in a bank when 8 neighbouring pixels gather 4 words each.
-fn gather_conflicts(params: &FewChannelsParams) -> u32 {
-    worst_bank((0..32).map(|lane| lane / 4 * params.x.window_bytes + lane % 4 * 4))
-}
-
 fn seconds(
     card: &Properties,
     problem: &Problem,
     windows: &Windows,
+    passes: f64,
     blocks: &Blocks,
     params: &FewChannelsParams,
 ) -> f64 {
     // The cycles of one warp. Each warp of a block has a quarter of the multiprocessor.
     let rounds = (params.parts.get() * params.sets.div_ceil(2)).div_ceil(THREADS / 32);
     let sets = params.sets.min(2);
-    let gathering = gather_conflicts(params) * if params.paired { 1 } else { 2 };
-    let step = (110 * sets).max(80 * gathering + 40 * sets);
+    let (gathering, filters) = (80.0 * passes, f64::from(sets));
+    let step = (10.0 + 95.0 * filters + gathering / 4.0).max(gathering + 40.0 * filters);
     let writing = sets * if params.to.packed { 250 } else { 2000 };
-    let copying = params.pieces.div_ceil(THREADS) * if params.width == 2 { 55 } else { 30 };
-    let tile = f64::from(rounds * (params.steps * step + writing) + copying + 100);
+    let (width, each) = if params.contiguous { (16, 30) } else { (2, 55) };
+    let copying = params.patch_bytes.div_ceil(width * THREADS) * each;
+    let tile =
+        f64::from(rounds * params.steps) * step + f64::from(rounds * writing + copying + 100);
 
     let turns = f64::from(params.tiles.div_ceil(blocks.grid[0]));
     let resident = f64::from((blocks.grid[0] * blocks.grid[1]).div_ceil(card.multiprocessors));

@@ -4,11 +4,12 @@ use std::{fmt, mem};
 
 use super::finish::Finish;
 use super::modes::{
-    Input, ModeList, ModeTable, RowGroups, TableBuilder, finest_stride, flat_stride, input_end,
+    Input, ModeList, ModeTable, RowGroups, TableBuilder, finest_stride, flat_stride, input_span,
     longest_run, simplified, size,
 };
 use super::output::{Destination, Ending, RUN, is_transposed};
-use super::tile::{Math, Tile};
+use super::staging::Staging;
+use super::tile::{Math, TABLE_PERIOD, Tile};
 use super::{LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds};
 use crate::codegen::{In, Kernel, Out, TypeAlias};
 use crate::element::ScalarKind;
@@ -67,6 +68,7 @@ params! {
         groups: RowGroups,
         padding: LoopPadding,
         scales: LoopScales,
+        staging: Staging,
         order: TileOrder,
         to: Destination,
         table: ModeTable,
@@ -100,7 +102,8 @@ impl LoopKernel {
 
     pub(super) fn declare(&self, recipe: &Recipe) -> Result<Kernel<LoopParams>, Error> {
         let Self { tile, ending } = self;
-        let (shared, uses_mma) = (tile.shared(RUN as i64)?, tile.math != Math::F32);
+        let (shared, uses_mma) = (tile.shared()?, tile.math != Math::F32);
+        tile.prove()?;
         let source =
             if uses_mma { "gemm/portable/mma_loop.cu" } else { "gemm/portable/f32_loop.cu" };
         let mut kernel = Kernel::new(source, "main_loop")
@@ -112,13 +115,14 @@ impl LoopKernel {
             .declare("kUsesMma", &uses_mma)
             .declare("kIsFp8", &(tile.math == Math::Fp8))
             .declare("kScaleBlock", &(BlockScales::BLOCK as u32))
+            .declare("kTablePeriod", &(TABLE_PERIOD as u32))
             .declare("kTileDepth", &(tile.depth() as u32));
         for (side, (name, axis)) in [("A", "Rows"), ("B", "Columns")].into_iter().enumerate() {
             kernel = kernel
                 .declare(&format!("kTile{axis}"), &(tile.block[side] as u32))
                 .declare(&format!("kWarp{axis}"), &(tile.warp[side] as u32));
             for major in [Major::K, Major::Mn] {
-                let operand = tile.operand(side, if uses_mma { major } else { Major::Mn });
+                let operand = tile.operand(side, major);
                 operand.prove()?;
                 kernel = kernel
                     .declare(&format!("{name}{major:?}Tile"), &operand.layout()?)
@@ -185,9 +189,11 @@ impl Tiled {
         let tiles = [row_tiles, columns.size.div_ceil(tile.block[1] as u32), batch.size];
         let order = TileOrder::new(tiles, BAND_ROWS).ok()?;
         let split_depth = depth.size.div_ceil(splits as u32).next_multiple_of(tile.depth() as u32);
+        let a = operand(problem, tile.math, Input::A, rows);
+        let b = operand(problem, tile.math, Input::B, columns);
         let params = LoopParams {
-            a: operand(problem, tile.math, Input::A, rows),
-            b: operand(problem, tile.math, Input::B, columns),
+            a,
+            b,
             depth,
             split_depth,
             split_bytes: 0,
@@ -195,6 +201,7 @@ impl Tiled {
             groups,
             padding: padding(problem)?,
             scales: scales(problem, tile.math)?,
+            staging: Staging::new(&tile, transposed, [a.mn_major, b.mn_major]),
             order,
             to: Destination::new(problem, lists, transposed),
             table: table.table,
@@ -311,7 +318,7 @@ fn operand(problem: &Problem, math: Math, input: Input, modes: ModeList) -> Loop
     let [mn_stride, depth_stride] = strides.map(|stride| stride.unwrap_or(0) as i64 * math.bytes());
     LoopOperand {
         data: In::NULL,
-        end: input_end(problem, input),
+        end: input_span(problem, input).end,
         modes,
         width,
         mn_stride,
@@ -400,7 +407,7 @@ fn seconds(
     // Blocks on one multiprocessor share its throughput, and hide each other's waits.
     let blocks = u64::from(params.order.count()) * u64::from(splits);
     let each = blocks.div_ceil(card.multiprocessors.into()) as f64;
-    let by_memory = blocks_by_shared_memory(card, tile.shared(RUN as i64).ok()?.bytes());
+    let by_memory = blocks_by_shared_memory(card, tile.shared().ok()?.bytes());
     let waves = (each / f64::from(by_memory.min(tile.resident_blocks()))).ceil();
     let alone = turns * (turn + 300.0) + output + 3000.0;
     let cycles = (each * (turns * turn + output)).max(waves * alone);

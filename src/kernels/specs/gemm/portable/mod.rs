@@ -2,14 +2,19 @@
 //!
 //! Each planner lists the ways in which its kernel could compute a problem, whether or not that
 //! kernel was built, with the time that a cost model expects.
+// Only the launchers and their macros name these.
+#![doc(hidden)]
 
+mod banks;
 mod few_channels;
 mod finish;
 mod main_loop;
 mod modes;
 mod output;
+mod patch;
 mod small_batch;
 mod small_operand;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -30,7 +35,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
     let family = |suffix| format!("{name}_{suffix}");
     kernels
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
-        .family(&family("small"), SmallKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
+        .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {
             Ok(kernel.declare(recipe))
         })
@@ -82,14 +87,4 @@ fn blocks_by_shared_memory(card: &Properties, bytes: u32) -> u32 {
 /// The time of activities that overlap, though never perfectly.
 fn slowest<const N: usize>(seconds: [f64; N]) -> f64 {
     seconds.iter().map(|seconds| seconds.powi(4)).sum::<f64>().sqrt().sqrt()
-}
-
-/// The most different words that these addresses ask of one bank of shared memory. Unlike a layout,
-/// they may be unaligned and overlap.
-fn worst_bank(addresses: impl Iterator<Item = u32>) -> u32 {
-    let mut banks = [0; 32];
-    for word in distinct(addresses.map(|address| address / 4)) {
-        banks[word as usize % banks.len()] += 1;
-    }
-    banks.into_iter().fold(0, u32::max)
 }

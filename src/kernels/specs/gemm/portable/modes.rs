@@ -1,5 +1,7 @@
 //! A problem's modes as the kernels read them, and the runs of neighbours in them.
 
+use std::ops::Range;
+
 use crate::codegen::In;
 use crate::kernels::specs::gemm::{Mode, Problem};
 use crate::layout::index::Divisor;
@@ -130,23 +132,25 @@ impl Input {
     }
 }
 
-/// The bytes from an input's element at coordinate zero to the end of its highest one.
-pub(super) fn input_end(problem: &Problem, input: Input) -> i64 {
-    let reach = |len: usize, stride: isize| len.saturating_sub(1) as i64 * stride.max(0) as i64;
+/// The bytes that an input's elements lie in, counted from the one at coordinate zero.
+pub(super) fn input_span(problem: &Problem, input: Input) -> Range<i64> {
     let lists = [&problem.batch, &problem.rows, &problem.columns, &problem.depth];
     let modes = lists.into_iter().flatten();
-    let highest: i64 = match input {
+    let axes: Vec<_> = match input {
         Input::A => {
             let plain = modes.filter(|mode| mode.slides.is_none()).map(|mode| (mode.len, mode.a));
-            let padded = problem.padded.iter().map(|axis| (axis.len, axis.stride));
-            plain.chain(padded).map(|(len, stride)| reach(len, stride)).sum()
+            plain.chain(problem.padded.iter().map(|axis| (axis.len, axis.stride))).collect()
         }
         Input::B => {
-            let groups = problem.groups.map(|groups| reach(groups.count, groups.b));
-            modes.map(|mode| reach(mode.len, mode.b)).chain(groups).sum()
+            let groups = problem.groups.map(|groups| (groups.count, groups.b));
+            modes.map(|mode| (mode.len, mode.b)).chain(groups).collect()
         }
     };
-    (highest + 1) * problem.flavor.inputs[0].bytes() as i64
+    let bytes = problem.flavor.inputs[0].bytes() as i64;
+    axes.into_iter().fold(0..bytes, |span, (len, stride)| {
+        let reach = len.saturating_sub(1) as i64 * stride as i64 * bytes;
+        span.start + reach.min(0)..span.end + reach.max(0)
+    })
 }
 
 /// The stride of a list's innermost mode, without its sign; the most there is, if it has none.

@@ -2,15 +2,16 @@
 
 use std::fmt;
 
+use super::banks::{self, Staged};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
 use super::small_operand::{CACHE_LINE, CHUNK, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
     Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
-    worst_bank,
 };
 use crate::codegen::{In, Kernel, TypeAlias};
+use crate::error::Error;
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Mode, Problem, Recipe};
 use crate::layout::Properties;
 use crate::layout::index::Divisor;
@@ -35,6 +36,8 @@ params! {
         shares_in_mode: Divisor,
         /// Those that the card holds at once, which may start before the previous kernel ends.
         early_blocks: u32,
+        /// From a block's first share to one that it asks the L2 cache for, if there is such a one.
+        prefetch_distance: u32,
         /// The warp tiles of a matrix.
         tiles: u32,
         tiles_across: Divisor,
@@ -66,6 +69,8 @@ pub struct SmallKernel {
     fragments: u32,
     /// Whether it holds four matrices of up to 8 by 8 instead.
     stacked: bool,
+    /// Whether it reads unaligned lines element by element, and does not align them first.
+    gathers: bool,
     ending: Ending,
 }
 
@@ -76,17 +81,29 @@ impl SmallKernel {
         kernels.flat_map(|(math, ending)| Self::of(math, ending)).collect()
     }
 
-    /// Other hooks get one warp tile only, to save compile time.
+    /// To save compile time, other hooks get one warp tile only, and only 16-bit outputs gather.
     fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
         let tiles = [(2, false), (2, true), (1, false), (3, false)];
-        let tiles =
-            tiles.into_iter().take(if ending.fusion == Fusion::Linear { tiles.len() } else { 1 });
-        tiles.map(move |(fragments, stacked)| Self { math, fragments, stacked, ending })
+        let (aligning, gathering) = match (ending.fusion, ending.output.bytes()) {
+            (Fusion::Linear, 2) => (4, 3),
+            (Fusion::Linear, _) => (4, 0),
+            _ => (1, 0),
+        };
+        [(aligning, false), (gathering, true)].into_iter().flat_map(move |(count, gathers)| {
+            let tiles = tiles.into_iter().take(count);
+            tiles.map(move |(fragments, stacked)| Self {
+                math,
+                fragments,
+                stacked,
+                gathers,
+                ending,
+            })
+        })
     }
 
-    /// The largest tile has no registers left for one.
+    /// The largest tile has no registers left for one, nor has a kernel that gathers.
     fn takes_addend(&self) -> bool {
-        self.fragments < 3
+        self.fragments < 3 && !self.gathers
     }
 
     /// Whether it suits matrices with this longest side.
@@ -94,6 +111,7 @@ impl SmallKernel {
         match (self.fragments, self.stacked) {
             (_, true) => longest <= 8,
             (1, _) => (9..=16).contains(&longest),
+            (2, _) if self.gathers => (17..=32).contains(&longest),
             (2, _) => longest > 16 || self.ending.fusion != Fusion::Linear,
             _ => longest > 32,
         }
@@ -107,13 +125,15 @@ impl SmallKernel {
     /// Blocks of the most threads that a multiprocessor's registers hold.
     fn resident_blocks(&self) -> u32 {
         match (self.ending.fusion, self.fragments) {
+            (_, fragments) if self.gathers => 4 - fragments,
             (Fusion::Linear, fragments) if fragments == 1 || self.stacked => 4,
             (Fusion::Linear, 2) if self.ending.output.bytes() == 2 => 3,
             _ => 2,
         }
     }
 
-    pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<SmallParams> {
+    pub(super) fn declare(&self, recipe: &Recipe) -> Result<Kernel<SmallParams>, Error> {
+        banks::prove_lines((MOST_THREADS * CHUNK / 8).into())?;
         let kernel = Kernel::new("gemm/portable/small_batch.cu", "small_batch")
             .threads(MOST_THREADS)
             .resident_blocks(self.resident_blocks())
@@ -121,9 +141,10 @@ impl SmallKernel {
             .declare("Input", &TypeAlias(self.math.input()))
             .declare("kTakesAddend", &self.takes_addend())
             .declare("kCacheLine", &CACHE_LINE)
+            .declare("kGathers", &self.gathers)
             .declare("kStacked", &self.stacked)
             .declare("kFragments", &(self.fragments as i32));
-        self.ending.declare(recipe, kernel)
+        Ok(self.ending.declare(recipe, kernel))
     }
 }
 
@@ -203,12 +224,22 @@ impl<'a> Products<'a> {
     }
 
     /// The left one and the right one.
-    fn operands(&self, card: &Properties, threads: u32) -> Option<[SmallOperand; 2]> {
+    fn operands(
+        &self,
+        card: &Properties,
+        gathers: bool,
+        threads: u32,
+    ) -> Option<[SmallOperand; 2]> {
         let Self { problem, matrix, outer, inner, depth, .. } = *self;
         let mut inputs = [Input::A, Input::B];
         inputs.rotate_left(self.transposed.into());
         let left = SmallOperand::new(problem, [matrix, outer, depth], inputs[0], threads)?;
         let right = SmallOperand::new(problem, [matrix, inner, depth], inputs[1], threads)?;
+        if gathers && left.aligned && right.aligned {
+            return None;
+        }
+        let [left, right] =
+            if gathers { [left.left_unaligned()?, right.left_unaligned()?] } else { [left, right] };
         let output_bytes = problem.sizes()[0] as u64 * u64::from(self.staged);
         let spares_cache = output_bytes < u64::from(card.l2_bytes) * 3 / 5;
         Some([left, right].map(|operand| SmallOperand { spares_cache, ..operand }))
@@ -219,15 +250,19 @@ impl<'a> Products<'a> {
         &self,
         card: &Properties,
         operands: &[SmallOperand; 2],
+        kernel: SmallKernel,
         kind: BlockKind,
-        stack: u32,
     ) -> u32 {
         let placed: u32 = operands.iter().map(|operand| operand.matrix_pitch).sum();
-        let second: u32 = operands.iter().map(|operand| operand.second_pitch(kind.has_turns)).sum();
+        let second: u32 = operands
+            .iter()
+            .map(|operand| operand.second_pitch(kernel.gathers, kind.has_turns))
+            .sum();
         let each =
             placed + if kind.has_turns { self.staged + second } else { self.staged.max(second) };
         let to_fill_the_card = (self.problem.sizes()[0] as u32).div_ceil(8 * card.multiprocessors);
-        let (most, at_once) = ((kind.room / each).min(to_fill_the_card), kind.threads / 32 * stack);
+        let (most, at_once) =
+            ((kind.room / each).min(to_fill_the_card), kind.threads / 32 * kernel.stack());
         (if most > at_once { most - most % at_once } else { most }).clamp(1, self.matrix.len as u32)
     }
 
@@ -236,24 +271,27 @@ impl<'a> Products<'a> {
     fn place(
         &self,
         operands: &mut [SmallOperand; 2],
+        kernel: SmallKernel,
         has_turns: bool,
         matrices: u32,
-        stack: u32,
     ) -> u32 {
         let staging = (CACHE_LINE + matrices * self.staged).next_multiple_of(CACHE_LINE);
         let mut end = if has_turns { staging } else { 0 };
         // A warp reads whole stacks of matrices.
-        let places = matrices.next_multiple_of(stack);
+        let places = matrices.next_multiple_of(kernel.stack());
+        // Lines that arrive as they lie start late, and are read a little past their end.
+        let slack = |as_they_lie| if as_they_lie { CACHE_LINE + 2 * CHUNK } else { 0 };
+        let room = |pitch: u32, as_they_lie| {
+            (places * pitch + slack(as_they_lie)).next_multiple_of(CACHE_LINE)
+        };
         for operand in operands.iter_mut() {
-            // Lines that arrive as they lie start late, and are read a little past their end.
-            let slack = if operand.aligned { 0 } else { CACHE_LINE + 2 * CHUNK };
             operand.buffers.data[1] = end;
-            end += (places * operand.second_pitch(has_turns) + slack).next_multiple_of(CACHE_LINE);
+            end += room(operand.second_pitch(kernel.gathers, has_turns), !operand.aligned);
         }
         end = end.max(staging);
         for operand in operands {
             operand.buffers.data[0] = end;
-            end += (places * operand.matrix_pitch).next_multiple_of(CACHE_LINE);
+            end += room(operand.matrix_pitch, kernel.gathers);
         }
         end
     }
@@ -262,9 +300,9 @@ impl<'a> Products<'a> {
         let Self { problem, transposed, matrix, outer, inner, depth, .. } = *self;
         let [mode_len, m, n] = [matrix, outer, inner].map(|mode| mode.len as u32);
         let (threads, stack) = (kind.threads, kernel.stack());
-        let mut operands = self.operands(card, threads)?;
-        let matrices = self.share(card, &operands, kind, stack);
-        let zeros = self.place(&mut operands, kind.has_turns, matrices, stack);
+        let mut operands = self.operands(card, kernel.gathers, threads)?;
+        let matrices = self.share(card, &operands, kernel, kind);
+        let zeros = self.place(&mut operands, kernel, kind.has_turns, matrices);
         let shared_bytes = zeros + CHUNK;
         let fits = shared_bytes <= LEAST_SHARED_BYTES
             && operands.iter().all(|operand| operand.can_reach(matrices));
@@ -282,8 +320,7 @@ impl<'a> Products<'a> {
         let gapless =
             follows(inner, 1) && follows(outer, n) && (matrices == 1 || follows(matrix, m * n));
         let paired = n % 2 == 0 && (!gapless || writes_runs(problem, transposed, 2));
-        // Single stores are quicker without a swizzle, so it must save them more.
-        let [plain, swizzled] = [0, SWIZZLE].map(|bits| conflicts(n, output_bytes, bits));
+        let staged = Staged { line_len: n.into(), bytes: output_bytes.into(), paired };
         let strides = |stride: Stride| {
             Array::new(
                 [matrix, outer, inner].map(|mode| stride(&mode) as i64 * i64::from(output_bytes)),
@@ -298,22 +335,25 @@ impl<'a> Products<'a> {
         let by_registers = kernel.resident_blocks() * MOST_THREADS / threads;
         let resident = blocks_by_shared_memory(card, shared_bytes).min(by_registers);
         let shares_in_mode = mode_len.div_ceil(matrices);
+        let shares = shares_in_mode * (to.batch.size / mode_len);
+        let early_blocks = resident * card.multiprocessors;
         let params = SmallParams {
             left: operands[0],
             right: operands[1],
             depth: depth.len as u32,
             matrices,
-            shares: shares_in_mode * (to.batch.size / mode_len),
+            shares,
             mode_len,
             shares_in_mode: Divisor::new(shares_in_mode).ok()?,
-            early_blocks: resident * card.multiprocessors,
+            early_blocks,
+            prefetch_distance: if kind.has_turns { shares } else { early_blocks / 2 },
             tiles: down * across,
             tiles_across: Divisor::new(across).ok()?,
             log_team_warps,
             zeros,
             lines: Divisor::new(m).ok()?,
             line_bytes: Divisor::new(n * output_bytes).ok()?,
-            swizzle: if plain > swizzled + u32::from(!paired) { SWIZZLE } else { 0 },
+            swizzle: if staged.wants_swizzle().ok()? { SWIZZLE } else { 0 },
             gapless,
             paired,
             c: strides(|mode| mode.c),
@@ -324,7 +364,7 @@ impl<'a> Products<'a> {
         let grid =
             if kind.has_turns { params.shares.min(params.early_blocks) } else { params.shares };
         let blocks = Blocks { grid: [grid, 1, 1], threads, shared_bytes };
-        let instructions = instructions(&kernel, &params, threads, rounds(&log_team_warps));
+        let instructions = instructions(&kernel, &params, threads, rounds(&log_team_warps))?;
         let seconds = seconds(card, problem, &blocks, &params, instructions);
         Some(SmallBatch { kernel, blocks, seconds, params })
     }
@@ -369,23 +409,28 @@ impl fmt::Display for SmallBatch {
         write!(
             f,
             "portable small matrices, {turns} times {matrices} to a block of {threads} threads"
-        )
+        )?;
+        if self.kernel.gathers { f.write_str(", gathered") } else { Ok(()) }
     }
 }
 
-/// The most lines that meet in a bank when a warp stages 8 lines of 8 outputs.
-fn conflicts(line_len: u32, output_bytes: u32, swizzle: u32) -> u32 {
-    let bytes = (0..32).map(|lane| (lane / 4 * line_len + lane % 4 * 2) * output_bytes);
-    worst_bank(bytes.map(|byte| byte ^ (byte >> 3 & swizzle)))
-}
-
 /// Those of one warp in one turn, in which it multiplies `rounds` tiles.
-fn instructions(kernel: &SmallKernel, params: &SmallParams, threads: u32, rounds: u32) -> u32 {
+fn instructions(
+    kernel: &SmallKernel,
+    params: &SmallParams,
+    threads: u32,
+    rounds: u32,
+) -> Option<u32> {
     let copying = |operand: &SmallOperand| {
-        (params.matrices * operand.matrix_pitch).div_ceil(CHUNK * threads) * operand.instructions()
+        (params.matrices * operand.matrix_pitch).div_ceil(CHUNK * threads)
+            * if kernel.gathers { 9 } else { operand.instructions() }
     };
     let fragments = kernel.fragments;
-    let step = 6 + 10 * fragments + 2 * fragments * fragments;
+    let reading = match kernel.gathers {
+        true => 4 * (4 + params.left.gather_conflicts()? + params.right.gather_conflicts()?),
+        false => 10,
+    };
+    let step = 6 + reading * fragments + 2 * fragments * fragments;
     let blocks = if kernel.stacked { kernel.stack() } else { 4 * fragments * fragments };
     let each_block = match (params.paired, params.swizzle) {
         (true, _) | (_, 0) => 8,
@@ -398,10 +443,9 @@ fn instructions(kernel: &SmallKernel, params: &SmallParams, threads: u32, rounds
         (_, true) => (CHUNK, 24),
         _ => (2, 24),
     };
-    200 + copying(&params.left)
-        + copying(&params.right)
-        + multiplying
-        + each * outputs.div_ceil(width * threads)
+    let writing = each * outputs.div_ceil(width * threads);
+    let starting = if kernel.gathers { 110 } else { 200 };
+    Some(starting + copying(&params.left) + copying(&params.right) + multiplying + writing)
 }
 
 fn seconds(

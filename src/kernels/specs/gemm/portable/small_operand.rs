@@ -1,6 +1,7 @@
 //! An operand of the kernel for small matrices: how it is copied, and where it lies.
 
-use super::modes::{Input, input_end};
+use super::banks::{gather_conflicts, swizzle_of_lines};
+use super::modes::{Input, input_span};
 use super::tile::LEAST_SHARED_BYTES;
 use crate::codegen::In;
 use crate::kernels::specs::gemm::{Mode, Problem};
@@ -29,7 +30,9 @@ params! {
         last_masks: Array<u32, 4>,
         /// In shared memory.
         buffers: Array<u32, 2>,
+        /// The address bits that change, and how far above them are those that change them.
         swizzle: u32,
+        swizzle_shift: u32,
         by_pitch: Divisor,
         /// A block's threads cover this many times 8 lines, a chunk each.
         eights_at_once: u32,
@@ -73,18 +76,19 @@ impl SmallOperand {
         let in_bytes = |elements: isize| i32::try_from(elements).ok()?.checked_mul(2);
         let pitch = line_bytes.next_multiple_of(CHUNK);
         pitch.checked_mul(lines.len as u32).filter(|&bytes| bytes < LEAST_SHARED_BYTES)?;
+        let swizzle = swizzle_of_lines(pitch.into()).ok()?;
         let last_mask = u128::MAX >> (8 * (pitch - line_bytes));
         Some(Self {
             data: In::NULL,
-            end: input_end(problem, input),
+            end: input_span(problem, input).end,
             line_stride: in_bytes(line_stride)?,
             matrix_gap: in_bytes(matrix_gap)?,
             line_bytes,
             lines: Divisor::new(lines.len as u32).ok()?,
             last_masks: Array::from_fn(|word| (last_mask >> (32 * word)) as u32),
             buffers: Array::new([0; 2]),
-            // Any 8 lines in a row start in different banks, up to a pitch of 15 chunks.
-            swizzle: (1 << pitch.trailing_zeros().min(7)) - CHUNK,
+            swizzle: ((1 << swizzle.bits()) - 1) * CHUNK,
+            swizzle_shift: swizzle.shift() as u32,
             by_pitch: Divisor::new(pitch).ok()?,
             eights_at_once: Some(threads * CHUNK / (8 * pitch)).filter(|&eights| eights > 0)?,
             pitch,
@@ -97,9 +101,23 @@ impl SmallOperand {
         })
     }
 
+    /// For a kernel that gathers from lines as they lie. `None` if they have gaps.
+    pub(super) fn left_unaligned(self) -> Option<Self> {
+        let (pitch, matrix_pitch) = (self.line_bytes, self.lines.get() * self.line_bytes);
+        let depth_pitch = if self.mn_major { pitch } else { 2 };
+        self.gapless.then_some(Self { pitch, matrix_pitch, depth_pitch, aligned: false, ..self })
+    }
+
+    /// The bank conflicts of such a kernel's reads.
+    pub(super) fn gather_conflicts(&self) -> Option<u32> {
+        let line = i64::from(self.line_bytes / 2);
+        let steps = if self.mn_major { [2 * line, 1] } else { [2, line] };
+        Some(gather_conflicts(steps, 1).ok()? as u32)
+    }
+
     /// The bytes of a matrix in the second buffer, in a block that takes one turn or several.
-    pub(super) fn second_pitch(&self, has_turns: bool) -> u32 {
-        match (self.aligned, has_turns) {
+    pub(super) fn second_pitch(&self, gathers: bool, has_turns: bool) -> u32 {
+        match (self.aligned || gathers, has_turns) {
             (true, true) => self.matrix_pitch,
             (true, false) => 0,
             (false, _) => self.lines.get() * self.line_bytes,

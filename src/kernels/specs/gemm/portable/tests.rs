@@ -6,7 +6,8 @@ use crate::element::{F8E4M3, ScalarKind, bf16, f16};
 use crate::kernels::specs::gemm::{
     Addresses, Checked, Convolution, Flavor, HookOperands, Mode, Precision, Problem, Product,
 };
-use crate::layout::Strided;
+use crate::layout::analysis::listed_conflicts;
+use crate::layout::{Strided, Swizzle};
 
 const CARD: Properties = Properties::H100;
 const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
@@ -143,4 +144,70 @@ fn first_layers_gather_from_patches() {
         let patches = &FewChannels::plans(&CARD, &problem)[0];
         assert!(patches.seconds < best_tiled(&problem).seconds, "{geometry:?}: {patches}");
     }
+}
+
+/// The bounds of docs/portable.md. A swizzle repeats after 1024 bytes, and so do these.
+#[test]
+fn staged_outputs_have_bounded_conflicts() {
+    let worst = |bytes: i64, paired: bool, lens: &mut dyn Iterator<Item = i64>| {
+        let of_len = |line_len| {
+            let staged = banks::Staged { line_len, bytes, paired };
+            staged.conflicts(staged.wants_swizzle().unwrap(), 1024 / bytes).unwrap()
+        };
+        lens.map(of_len).max().unwrap()
+    };
+    let found = [2, 4].map(|bytes| {
+        let below = |end| {
+            worst(bytes, true, &mut (2..end).step_by(2)).max(worst(bytes, false, &mut (1..end)))
+        };
+        [below(21), below(128), below(1025)]
+    });
+    assert_eq!(found, [[2, 4, 8], [4, 4, 8]]);
+}
+
+#[test]
+fn gathers_have_bounded_conflicts() {
+    let worst = |gathered: i64, most_step: i64| {
+        let of_step = |step| banks::gather_conflicts([gathered.max(2), step], gathered).unwrap();
+        (gathered..=most_step).step_by(gathered as usize).map(of_step).max().unwrap()
+    };
+    assert_eq!(
+        [8, 20, 60].map(|step| [1, 2].map(|gathered| worst(gathered, step))),
+        [[1; 2], [2; 2], [4; 2]]
+    );
+    assert_eq!([16, 56].map(|step| worst(4, step)), [1, 2]);
+    // Small matrices whose lines are the depth's.
+    let across = |line: i64| banks::gather_conflicts([2 * line, 1], 1).unwrap();
+    assert_eq!((1..=32).map(across).max(), Some(4));
+}
+
+#[test]
+fn unaligned_lines_are_read_without_conflicts() {
+    for (line_bytes, start) in
+        (2..=512_i64).step_by(2).flat_map(|bytes| (0..8).map(move |i| (bytes, 2 * i)))
+    {
+        let chunks = (line_bytes + 15) / 16;
+        let address = |chunk: i64| {
+            Some((start + chunk / chunks * line_bytes + chunk % chunks * 16) / 16 * 16)
+        };
+        for first in 0..chunks {
+            let phase = Vec::from_iter((first..first + 8).map(address));
+            assert_eq!(listed_conflicts(&phase, 16, Swizzle::NONE).unwrap().degree, 1);
+        }
+    }
+}
+
+#[test]
+fn only_gathers_from_two_rows_of_a_window_conflict() {
+    let passes = |channels, taps| {
+        let geometry = Convolution::new().stride(2).padding(2);
+        let problem = &convolution(geometry, [8, 224, 224, channels], [64, taps, taps, channels]);
+        let windows = &window::Windows::of(&modes::simplified(problem)).unwrap();
+        let gathering = &patch::Gathering::of(problem, windows).unwrap();
+        patch::Patch::new(problem, windows, gathering, [16, 16]).unwrap().passes
+    };
+    // A row of these windows is a whole number of reads.
+    assert_eq!([passes(2, 4), passes(4, 4), passes(8, 6)], [1.0; 3]);
+    let stem = passes(3, 7);
+    assert!(1.0 < stem && stem <= 1.35, "{stem}");
 }

@@ -1,9 +1,12 @@
 //! The tiles of the main loop: their layouts in shared memory, and the proofs of their accesses.
 
+use super::banks::{at_most, contiguous};
+use super::output::RUN;
+use super::staging::Staging;
 use crate::element::{CudaType, DeviceType, ScalarKind, bf16, f16};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Flavor, Precision};
-use crate::layout::analysis::Pattern;
+use crate::layout::analysis::{Access, Pattern};
 use crate::layout::atom::{Major, SwizzleSpan};
 use crate::layout::hopper::SharedPlan;
 use crate::layout::{Layout, SwizzledLayout};
@@ -11,6 +14,11 @@ use crate::{tri, try_layout};
 
 /// What a block can have on sm_86, sm_89 and sm_120, the least of all cards.
 pub(super) const LEAST_SHARED_BYTES: u32 = 99 << 10;
+
+/// The tables of addresses have a gap after this many entries.
+pub(super) const TABLE_PERIOD: i64 = 16;
+/// An entry of the table of D's lines has two chunks, and a third keeps its stores apart.
+const LINE_PITCH: i64 = 48;
 
 /// How products are computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,27 +115,49 @@ impl Tile {
         }
     }
 
-    /// The sums leave through the memory of the stages, in lines padded by `run`.
-    pub const fn shared(&self, run: i64) -> Result<SharedPlan, Error> {
+    /// The bytes of a sum.
+    pub const fn sum_bytes(&self) -> i64 {
+        if matches!(self.math, Math::F64) { 8 } else { 4 }
+    }
+
+    /// The sums leave through the memory of the stages.
+    pub const fn shared(&self) -> Result<SharedPlan, Error> {
         let [rows, columns] = self.block;
         let longer = if rows > columns { rows } else { columns };
-        let sum_bytes = if matches!(self.math, Math::F64) { 8 } else { 4 };
         let stages_bytes = (rows + columns) * self.depth_bytes * self.stages;
-        let more_for_sums = (rows * columns + longer * run) * sum_bytes - stages_bytes;
+        let sums = rows * columns + longer * Staging::most_padding(self);
+        let more_for_sums = sums * self.sum_bytes() - stages_bytes;
         SharedPlan::planner()
             .buffers("A", rows * self.depth_bytes, 1024, self.stages)
             .buffers("B", columns * self.depth_bytes, 1024, self.stages)
             .buffers("MoreSums", if more_for_sums > 0 { more_for_sums } else { 0 }, 16, 1)
-            .buffers("Rows", 8, 8, rows)
-            .buffers("Columns", 8, 8, columns)
-            .buffers("Slides", 8, 8, rows)
-            .buffers("Lines", 32, 16, longer)
+            .buffers("Rows", 8, 8, rows + rows / TABLE_PERIOD)
+            .buffers("Columns", 8, 8, columns + columns / TABLE_PERIOD)
+            .buffers("Slides", 8, 8, rows + rows / TABLE_PERIOD)
+            .buffers("Lines", LINE_PITCH, 16, longer)
             .finish(LEAST_SHARED_BYTES)
     }
 
     /// A's (`side` 0) or B's part of a stage.
     pub const fn operand(&self, side: usize, major: Major) -> Operand {
-        Operand { tile: *self, side, major }
+        let stored = if matches!(self.math, Math::F32) { Major::Mn } else { major };
+        Operand { tile: *self, side, major: stored, source: major }
+    }
+
+    /// Proves the accesses to the tables, and those of the sums on their way out.
+    pub const fn prove(&self) -> Result<(), Error> {
+        tri!(contiguous(8).conflict_free());
+        let lines = tri!(try_layout!((32, 2) : (LINE_PITCH / 16, 1)));
+        tri!(Access::new(&lines.unswizzled(), 16, 1).conflict_free());
+        // Those of a warp's threads that write one line of D read its entry together.
+        let mut side = 0;
+        while side < 2 {
+            let together = self.block[side] / RUN as i64;
+            let readers = tri!(try_layout!(((together, 2), 2) : ((0, LINE_PITCH / 16), 1)));
+            tri!(Access::new(&readers.unswizzled(), 16, 1).conflict_free());
+            side += 1;
+        }
+        Staging::prove_all(self)
     }
 }
 
@@ -135,7 +165,9 @@ impl Tile {
 pub(super) struct Operand {
     tile: Tile,
     side: usize,
+    /// In shared memory, and in global memory. Without tensor cores they may differ.
     major: Major,
+    source: Major,
 }
 
 impl Operand {
@@ -196,30 +228,54 @@ impl Operand {
         Ok((tri!(lanes), elements))
     }
 
-    /// Each thread to the first index of its first 16-byte copy, as loader.cuh counts.
-    const fn copiers(&self) -> Result<Layout, Error> {
-        let (extent, depth, vector) = self.sizes();
-        let threads = self.tile.threads();
-        match self.major {
-            Major::K => {
-                try_layout!((depth / vector, threads * vector / depth) : (vector * extent, 1))
-            }
-            Major::Mn => try_layout!((threads / depth, depth) : (vector, extent)),
+    /// Each thread to the first index of its first copy of `piece` elements, as loader.cuh counts.
+    const fn copiers(&self, piece: i64) -> Result<Layout, Error> {
+        let ((extent, depth, _), threads) = (self.sizes(), self.tile.threads());
+        match self.source {
+            Major::Mn => try_layout!((threads / depth, depth) : (piece, extent)),
+            Major::K => try_layout!((depth / piece, threads * piece / depth) : (piece * extent, 1)),
         }
     }
 
-    /// Proves the first copy and the first read free of bank conflicts. The others are those moved
-    /// by an exclusive or, which only renames the banks.
-    pub const fn prove(&self) -> Result<(), Error> {
-        let (extent, _, vector) = self.sizes();
-        let (lanes, elements) = tri!(self.lanes());
-        let neighbour = if matches!(self.major, Major::K) { extent } else { 1 };
-        tri!(self.conflict_free(tri!(self.copiers()), tri!(Layout::leaf(vector, neighbour))));
-        self.conflict_free(lanes, tri!(Layout::leaf(elements, neighbour)))
+    const fn transposes(&self) -> bool {
+        matches!((self.source, self.major), (Major::K, Major::Mn))
     }
 
-    const fn conflict_free(&self, threads: Layout, values: Layout) -> Result<(), Error> {
-        let pattern = Pattern::new(tri!(Layout::tuple(&[threads, values])), values.size());
-        pattern.on(&tri!(self.layout()), self.tile.math.bytes()).conflict_free()
+    /// The bank conflicts that are allowed to copies of `piece` elements. Where narrow ones from a
+    /// warp cover 16 rows, or 8 rows of bytes, two rows share each chunk's banks.
+    const fn most_conflicts(&self, piece: i64) -> i64 {
+        let (_, depth, vector) = self.sizes();
+        let is_crowded = match self.source {
+            Major::Mn => vector == 16 || self.tile.threads() / depth < 4,
+            Major::K => self.transposes(),
+        };
+        if piece < vector && is_crowded { 2 } else { 1 }
+    }
+
+    /// Proves the first read, and the first copy of each width with its reads of the tables. The
+    /// others are those moved by an exclusive or, or by a constant, which only renames the banks.
+    pub const fn prove(&self) -> Result<(), Error> {
+        let ((extent, depth, vector), (lanes, elements)) = (self.sizes(), tri!(self.lanes()));
+        tri!(tri!(self.access(lanes, elements)).conflict_free());
+        let table = tri!(try_layout!(((TABLE_PERIOD, extent / TABLE_PERIOD), depth)
+            : ((1, TABLE_PERIOD + 1), 0)));
+        let all = [1, (vector + 3) / 4, vector];
+        let mut pieces = all.split_at(if self.transposes() { 1 } else { all.len() }).0;
+        while let [piece, rest @ ..] = pieces {
+            let copiers = tri!(self.copiers(*piece));
+            tri!(at_most(self.most_conflicts(*piece), &tri!(self.access(copiers, *piece))));
+            let readers = Pattern::new(tri!(Layout::tuple(&[copiers])), 1);
+            tri!(readers.on(&table.unswizzled(), 8).conflict_free());
+            pieces = rest;
+        }
+        Ok(())
+    }
+
+    /// Each of `threads` moves this many neighbours.
+    const fn access(&self, threads: Layout, elements: i64) -> Result<Access, Error> {
+        let neighbour = if matches!(self.major, Major::K) { self.sizes().0 } else { 1 };
+        let values = tri!(Layout::leaf(elements, neighbour));
+        let pattern = Pattern::new(tri!(Layout::tuple(&[threads, values])), elements);
+        Ok(pattern.on(&tri!(self.layout()), self.tile.math.bytes()))
     }
 }
