@@ -214,7 +214,8 @@ impl<'a> Sweep<'a> {
             }
             Form::Apart => singly * (1.0 + 8.0 / slots.min(32.0)),
             _ => {
-                let ends = usize::from(is_ragged) + usize::from(self.run() % self.lanes() > 0);
+                let ends =
+                    usize::from(is_ragged) + usize::from(!self.run().is_multiple_of(self.lanes()));
                 let splits_sectors = is_ragged || self.slots() % 2 == 1;
                 singly * share_of_warps(ends as f64 / self.vectors() as f64)
                     + 200.0 / slots.min(THREADS.into())
