@@ -48,7 +48,7 @@ fn examples_that_are_no_doc_tests_are_quoted_from_compiled_code() {
     let sources = files(&["examples", "tests/gpu", "kernels-cu"], &["rs", "cu", "cuh"]);
     let compiled: String = sources.iter().map(|(_, code)| bare(code)).collect();
     let mut strays = Vec::new();
-    for (path, text) in pages().into_iter().chain(files(&["src/cuda"], &["rs"])) {
+    for (path, text) in pages().into_iter().chain(files(&["src"], &["rs"])) {
         let lines = lines_in(&text, &["ignore", "rust,ignore", "cuda", "cpp"]);
         let missing = lines.into_iter().filter(|line| !compiled.contains(&bare(line)));
         strays.extend(missing.map(|line| format!("{}: {line}", path.display())));
