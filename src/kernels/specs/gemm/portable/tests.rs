@@ -206,8 +206,8 @@ fn only_gathers_from_two_rows_of_a_window_conflict() {
         let gathering = &patch::Gathering::of(problem, windows).unwrap();
         patch::Patch::new(problem, windows, gathering, [16, 16]).unwrap().passes
     };
-    // A row of these windows is a whole number of reads.
-    assert_eq!([passes(2, 4), passes(4, 4), passes(8, 6)], [1.0; 3]);
+    // A read takes 16 elements of each window, which are two rows only in the first.
+    assert_eq!([passes(2, 4), passes(4, 4), passes(8, 6)], [2.0, 1.0, 1.0]);
     let stem = passes(3, 7);
     assert!(1.0 < stem && stem <= 1.35, "{stem}");
 }
