@@ -125,7 +125,7 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
     const Consumer me{index, first_row, first_row + warp % tw::kWarpgroupWarps * kWarpRows};
     Store store(p, warp, me.warp_row);
     tw::publish_mbarriers(ring.blocks > 1);
-    if (!p.in_order) tw::allow_next_grid();
+    tw::allow_next_grid();
     tw::wait_for_previous_grid();
     bool skips = kPingPong && index == 1;
     if (skips) me.pass_turn();

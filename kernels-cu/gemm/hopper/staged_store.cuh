@@ -5,8 +5,8 @@
 #include <tilewright/epilogue.cuh>
 #include <tilewright/mbarrier.cuh>
 
-#include "column_vectors.cuh"
 #include "piece.cuh"
+#include "vectors.cuh"
 #include "walk.cuh"
 
 // Piece i is in block i % kBlocks, at column i / kBlocks * kPieceColumns.
@@ -15,10 +15,11 @@ constexpr bool kStoresRows = kUnalignedOutput || kRaggedRows;
 constexpr int kFirstHeld = kPieces - kHeldPieces;
 // Where a tile's column vectors fit in registers beside its sums and the epilogue's own.
 constexpr int kEpilogueRegisters = 72;
+constexpr int kSumRegisters = (kBlocks + kPromotes) * kValues;
+constexpr int kVectorRegisters = 2 * kPiecesAcross * RightSide::kVectors;
 constexpr bool kLoadsVectorsEarly =
-    kColumnVectors > 0 &&
-    (kBlocks + kPromotes) * kValues + 2 * kColumnVectors* kPiecesAcross + kEpilogueRegisters <=
-        Registers::consumer;
+    kVectorRegisters > 0 &&
+    kSumRegisters + kVectorRegisters + kEpilogueRegisters <= Registers::consumer;
 constexpr int kBuffers = Smem::Staging::count / kConsumerWarps;
 
 class Store {
@@ -42,10 +43,14 @@ public:
         if (kReadsVectors) {
             const unsigned lane = tw::lane_index();
             const unsigned row =
-                origin_.at[1] + lane % kBlocks * kBlockRows + lane / kBlocks % kWarpRows;
-            const unsigned column = origin_.at[0] + lane * kTileColumns / tw::kWarpThreads;
-            tw::prefetch_vectors<kRowVectors, kLoadsVectorsEarly ? 0 : kColumnVectors>(
-                p_.hook, min(row, row_end() - 1), min(column, p_.target.lengths.data[0] - 1));
+                first_row() + lane % kBlocks * kBlockRows + lane / kBlocks % kWarpRows;
+            const unsigned column = first_column() + lane * kTileColumns / tw::kWarpThreads;
+#pragma unroll
+            for (int i = 0; i < LeftSide::kVectors; ++i)
+                tw::prefetch_element(LeftSide::vector(p_.hook, i), min(row, row_end() - 1));
+#pragma unroll
+            for (int i = 0; i < RightSide::kVectors && !kLoadsVectorsEarly; ++i)
+                tw::prefetch_element(RightSide::vector(p_.hook, i), min(column, column_end() - 1));
         }
 #pragma unroll
         for (int i = 0; i < kPiecesAcross && kLoadsVectorsEarly; ++i)
@@ -81,23 +86,21 @@ public:
     }
 
 private:
-    using Input = tw::EpilogueInputOf<Accumulator>;
-
     template <bool kAddend>
     __device__ __forceinline__ void store(const Tile& tile, const Sums& sums) {
-        ColumnVectors columns, next_columns;
+        PieceVectors columns, next_columns;
         if (!kLoadsVectorsEarly) load_columns(next_columns, 0);
         Input rows[kBlocks][2];
 #pragma unroll
         for (int i = 0; i < 2 * kBlocks; ++i) {
-            const unsigned row = origin_.at[1] + i / 2 * kBlockRows +
+            const unsigned row = first_row() + i / 2 * kBlockRows +
                                  row_of(tw::lane_index(), i % 2 * kSecondRowValue);
             rows[i / 2][i % 2] = row_input(min(row, row_end() - 1), tile);
         }
 #pragma unroll
         for (int i = 0; i < kPieces; ++i) {
             const int block = i % kBlocks, first_value = i / kBlocks * kPieceValues;
-            const unsigned first_column = origin_.at[0] + i / kBlocks * kPieceColumns;
+            const unsigned column = first_column() + i / kBlocks * kPieceColumns;
             if (block == 0) {
                 columns.decode(p_.hook,
                                kLoadsVectorsEarly ? early_columns_[i / kBlocks] : next_columns);
@@ -111,7 +114,7 @@ private:
                 Run run{};
                 if (kAddend) run.read(buffer(i), index);
                 apply<kAddend>(run, index * Run::kValues, &sums[block][first_value], rows[block],
-                               columns, first_column);
+                               columns, column);
                 if (holds) {
                     held_[holds ? i - kFirstHeld : 0][index] = run;
                     continue;
@@ -125,17 +128,17 @@ private:
         holding_ = !kAddend;
     }
 
-    __device__ __forceinline__ void load_columns(ColumnVectors& columns, int piece_column) const {
-        columns.load(p_.hook, origin_.at[0] + piece_column * kPieceColumns,
-                     p_.target.lengths.data[0] - 1);
+    __device__ __forceinline__ void load_columns(PieceVectors& columns, int piece_column) const {
+        columns.load(p_.hook, first_column() + piece_column * kPieceColumns, column_end() - 1);
     }
 
     __device__ __forceinline__ Input row_input(unsigned row, const Tile& tile) const {
         Input in = tw::scalar_input<Accumulator>(p_.hook);
-        in.row = row;
+        LeftSide::index(in) = row;
         in.batch = kGrouped ? 0 : tile.batch;
-        if (kRowVectors > 0) in.per_row[0] = tw::load_element(p_.hook.row0, row);
-        if (kRowVectors > 1) in.per_row[1] = tw::load_element(p_.hook.row1, row);
+#pragma unroll
+        for (int i = 0; i < LeftSide::kVectors; ++i)
+            LeftSide::element(in, i) = tw::load_element(LeftSide::vector(p_.hook, i), row);
         return in;
     }
 
@@ -143,23 +146,24 @@ private:
     template <bool kAddend>
     static __device__ __forceinline__ void apply(Run& run, int first, const Accumulator* sums,
                                                  const Input (&rows)[2],
-                                                 const ColumnVectors& columns,
+                                                 const PieceVectors& columns,
                                                  unsigned first_column) {
 #pragma unroll
         for (int quad = first; quad < first + Run::kValues; quad += kQuad) {
             float per_column[2][2];
 #pragma unroll
-            for (int i = 0; i < 2 * int{kColumnVectors}; ++i)
+            for (int i = 0; i < 2 * RightSide::kVectors; ++i)
                 per_column[i / 2][i % 2] = columns.get(i / 2, quad + i % 2);
             Accumulator results[kQuad];
 #pragma unroll
             for (int value = quad; value < quad + kQuad; ++value) {
                 Input in = rows[half_of(value)];
-                in.column = first_column + column_of(tw::lane_index(), value);
+                RightSide::index(in) = first_column + column_of(tw::lane_index(), value);
                 in.accumulator = sums[value];
                 if (kUsesSecond) in.second = sums[value + kValues - kOutputValues];
-                if (kColumnVectors > 0) in.per_column[0] = per_column[0][value % 2];
-                if (kColumnVectors > 1) in.per_column[1] = per_column[1][value % 2];
+#pragma unroll
+                for (int i = 0; i < RightSide::kVectors; ++i)
+                    RightSide::element(in, i) = per_column[i][value % 2];
                 if (kAddend) in.matrix = run.get(value - first);
                 results[value - quad] = epilogue(in);
             }
@@ -199,8 +203,18 @@ private:
         if (kMayHalve) clips_ = clips(tile);
     }
 
+    // Rows and columns are those of the accumulators: the left side and the right.
+    __device__ __forceinline__ unsigned first_row() const {
+        return origin_.at[LeftSide::kDimension];
+    }
+    __device__ __forceinline__ unsigned first_column() const {
+        return origin_.at[RightSide::kDimension];
+    }
     __device__ __forceinline__ unsigned row_end() const {
-        return kRaggedRows ? row_end_ : p_.target.lengths.data[1];
+        return kRaggedRows ? row_end_ : p_.target.lengths.data[LeftSide::kDimension];
+    }
+    __device__ __forceinline__ unsigned column_end() const {
+        return p_.target.lengths.data[RightSide::kDimension];
     }
 
     __device__ __forceinline__ unsigned last_start(int dimension) const {
@@ -313,7 +327,7 @@ private:
     // Of the warp's first piece.
     Coordinates origin_;
     unsigned row_end_, clips_;
-    ColumnVectors early_columns_[kPiecesAcross];
+    PieceVectors early_columns_[kPiecesAcross];
     bool holding_ = false;
     Run held_[kHeldPieces > 0 ? kHeldPieces : 1][Run::kInPiece];
 };

@@ -41,7 +41,7 @@ impl HopperPlan {
             let start = In::from_address(*map.tensor.address(&mut at) + map.offset);
             params.maps.data[map.index] = launcher.tensor_map(&map.spec, start)?;
         }
-        let (cluster, dependent) = (choice.cluster.blocks(), choice.is_dependent());
+        let (cluster, dependent) = (choice.cluster.blocks(), !choice.in_order);
         let shape = LaunchShape { cluster, dependent, ..kernel.shape() };
         // SAFETY: TMA stays inside the maps, which describe the problem's tensors, and the threads
         // keep their own accesses to the same lengths.

@@ -12,9 +12,6 @@ use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
-/// A launch that is not dependent costs a product of this length 2%.
-const SHORT_SECONDS: f64 = 25e-6;
-
 /// What a problem's output is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
@@ -35,9 +32,9 @@ pub struct Choice {
     pub cluster: Cluster,
     /// Whether each tile of the last wave has a pair to itself, whose blocks sum half of it each.
     pub halves: bool,
-    /// Whether it counts on starting on an empty card, and leaves one to the next kernel. Lone
-    /// blocks then fill it group by group, so that a group has a square of tiles and shares their
-    /// reads. Else they land wherever a block of the previous kernel ends.
+    /// Whether it starts only once the previous kernel has ended. Lone blocks then fill the card
+    /// group by group, so that a group has a square of tiles and shares their reads. Else they land
+    /// wherever a block of that kernel ends.
     pub in_order: bool,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
@@ -282,12 +279,6 @@ impl Choice {
         };
         // Bands are made even.
         left.div_ceil(left.div_ceil(side as usize))
-    }
-
-    /// Whether it may be launched before the previous kernel has ended. That loses the order if
-    /// the kernel lets it start early, as few do. A short product takes that risk.
-    pub fn is_dependent(&self) -> bool {
-        !self.in_order || self.seconds < SHORT_SECONDS
     }
 
     /// Of each part of a tile.

@@ -14,62 +14,62 @@ use super::traffic::Fetch;
 use crate::kernels::specs::gemm::{Fusion, Problem};
 use crate::layout::Properties;
 
-/// From the previous kernel's end until the first stage has landed; what each doubling of a cluster
-/// adds, and again along the left side; and what a start in order does.
+/// From the previous kernel's end until the first stage has landed; what a cluster adds, and each
+/// doubling of it along the left side; and what a start in order does.
 const LAUNCH_SECONDS: f64 = 1.80e-6;
-const CLUSTER_SECONDS: f64 = 0.17e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.06e-6;
-const IN_ORDER_SECONDS: f64 = 0.53e-6;
+const CLUSTER_SECONDS: f64 = 0.3e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.07e-6;
+const IN_ORDER_SECONDS: f64 = 1.07e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
-const READING_DROOP: f64 = 0.115;
-const L2_DROOP: f64 = 0.00404;
+const READING_DROOP: f64 = 0.169;
+const L2_DROOP: f64 = 0.00371;
 /// The share of memory's peak bandwidth that a stream of tiles gets, and how much slower it is by
 /// the square of the multiprocessors' idle share.
-const MEMORY_EFFICIENCY: f64 = 0.961;
-const IDLE_LOSS: f64 = 0.345;
+const MEMORY_EFFICIENCY: f64 = 0.966;
+const IDLE_LOSS: f64 = 0.32;
 /// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
-const IDLE_ENDING: f64 = 0.58;
-const IDLE_BETWEEN: f64 = 0.624;
+const IDLE_ENDING: f64 = 0.553;
+const IDLE_BETWEEN: f64 = 0.543;
 
 /// Clocks for the copy engine to ask for one row of a box, and for one to land.
-const ROW_CLOCKS: f64 = 0.813;
-const LANDING_CLOCKS: f64 = 0.88;
+const ROW_CLOCKS: f64 = 0.987;
+const LANDING_CLOCKS: f64 = 0.919;
 /// Bytes a clock that the L2 cache gives each multiprocessor when all are reading, and the share of
 /// an idle one's that the others cannot use.
-const L2_BYTES: f64 = 43.1;
-const L2_IDLE: f64 = 0.227;
+const L2_BYTES: f64 = 41.7;
+const L2_IDLE: f64 = 0.228;
 /// Clocks of a producer's loop for each box.
 const BOX_CLOCKS: f64 = 47.1;
 /// Clocks from a stage's release until it is full again.
-const REFILL_CLOCKS: f64 = 1460.0;
+const REFILL_CLOCKS: f64 = 1600.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.06;
+const SHARED_READ_FACTOR: f64 = 1.11;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 /// Clocks for a pair to meet, and the bytes a clock that they then send each other.
-const MEETING_CLOCKS: f64 = 86.3;
-const HALF_BYTES: f64 = 11.2;
+const MEETING_CLOCKS: f64 = 72.4;
+const HALF_BYTES: f64 = 11.1;
 
 /// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
-const STORE_BYTES: f64 = 16.9;
-const TRANSPOSED_FACTOR: f64 = 1.2;
+const STORE_BYTES: f64 = 17.1;
+const TRANSPOSED_FACTOR: f64 = 1.27;
 /// A warp's clocks for each piece; more if threads store it; and to refill its buffers with addend.
-const PIECE_CLOCKS: f64 = 135.0;
-const ROW_STORE_CLOCKS: f64 = 900.0;
-const ADDEND_CLOCKS: f64 = 964.0;
+const PIECE_CLOCKS: f64 = 91.2;
+const ROW_STORE_CLOCKS: f64 = 862.0;
+const ADDEND_CLOCKS: f64 = 921.0;
 /// A thread's clocks for each value of an epilogue that is not linear.
-const HOOK_CLOCKS: f64 = 27.0;
+const HOOK_CLOCKS: f64 = 30.8;
 /// Its clocks for a scattered store, and for each value of one.
-const SCATTER_CLOCKS: f64 = 342.0;
-const SCATTERED_VALUE_CLOCKS: f64 = 169.0;
+const SCATTER_CLOCKS: f64 = 322.0;
+const SCATTERED_VALUE_CLOCKS: f64 = 174.0;
 /// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
 /// clocks and the share of the store that they wait for.
-const HELD_CLOCKS: f64 = 2640.0;
-const TILE_CLOCKS: f64 = 579.0;
-const EXPOSED_STORE: f64 = 0.763;
+const HELD_CLOCKS: f64 = 2420.0;
+const TILE_CLOCKS: f64 = 567.0;
+const EXPOSED_STORE: f64 = 0.71;
 /// Clocks between two tiles in ping-pong.
-const TURN_CLOCKS: f64 = 1330.0;
+const TURN_CLOCKS: f64 = 1290.0;
 
 /// The clocks of one step: in all, and those in which wgmma reads shared memory.
 struct Step {
@@ -111,7 +111,7 @@ impl Choice {
             + (IDLE_ENDING * last_ending + IDLE_BETWEEN * earlier * (each - steps * step.clocks))
                 / hertz;
         let launch = LAUNCH_SECONDS
-            + CLUSTER_SECONDS * f64::from(self.cluster.blocks().ilog2())
+            + CLUSTER_SECONDS * f64::from(self.cluster.blocks() > 1)
             + LEFT_CLUSTER_SECONDS * f64::from(self.cluster.shifts()[LEFT])
             + IN_ORDER_SECONDS * f64::from(self.in_order);
         // These two overlap less well than the units of a step.

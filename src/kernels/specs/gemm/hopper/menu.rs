@@ -128,15 +128,17 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             // The layers of a transformer, which run on any number of tokens.
             let for_layers =
                 [tile(128, 160), tile(128, 96), tile(64, 96).deep(2), tile(64, 32).lean().deep(4)];
+            let turned = [tile(128, 240), tile(128, 144), tile(128, 96), tile(128, 160).in_turns()]
+                .map(|tiling| tiling.with(Form::TransposedOutput));
             let for_projections = [
+                tile(256, 160).lean(),
                 tile(128, 224),
-                tile(128, 192).lean(),
                 tile(128, 128),
                 tile(64, 16).scattered().deep(4),
             ];
             match flavor.fusion {
                 Fusion::Affine(Activation::Identity) if input.bytes() == 2 => {
-                    [&common[..], &for_layers, &for_projections].concat()
+                    [&common[..], &for_layers, &for_projections, &turned].concat()
                 }
                 Fusion::Affine(Activation::Gelu) => [&common[..], &for_layers].concat(),
                 _ => common.into(),

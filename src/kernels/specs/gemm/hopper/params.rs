@@ -103,8 +103,6 @@ params! {
         /// phases, or the output with each set of `Target::clips`.
         maps: Array<TensorMap<u8>, MAPS>,
         variant: u32,
-        /// 1 if the next kernel is to start only once all blocks have ended.
-        in_order: u32,
         /// The stages that each tile sums.
         steps: u32,
         /// The counts of the two faster digits of depth.

@@ -226,7 +226,7 @@ impl Sides {
             return Ok(());
         }
         let indexed = [LEFT, RIGHT].into_iter().any(|side| {
-            reads[side] && (self.swapped || along == LEFT || self.modes[side].len() > 1)
+            reads[side] && (self.swapped != (along == LEFT) || self.modes[side].len() > 1)
         });
         ensure!(!indexed, Hardware, "its epilogue reads an index that a tile does not have");
         let found = self.modes[along].iter().position(|mode| mode.output == 1 || mode.len == 1);

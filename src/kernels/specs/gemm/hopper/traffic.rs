@@ -10,32 +10,32 @@ use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
 /// early along depth and along its side, and when it is padding.
-const STRADDLE_ROWS: f64 = 0.481;
-const SHORT_ROWS: f64 = 0.903;
-const CUT_ROWS: f64 = 3.01;
-const PADDING_ROWS: f64 = 13.1;
+const STRADDLE_ROWS: f64 = 0.276;
+const SHORT_ROWS: f64 = 1.78;
+const CUT_ROWS: f64 = 2.26;
+const PADDING_ROWS: f64 = 8.0;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.715;
-const PART_LINE_BYTES: f64 = 0.366;
+const STRADDLE_BYTES: f64 = 0.664;
+const PART_LINE_BYTES: f64 = 0.378;
 /// What a multicast costs it, which it always answers on its own.
-const MULTICAST_WEIGHT: f64 = 1.28;
+const MULTICAST_WEIGHT: f64 = 1.25;
 /// Of the other reads that a group's blocks have in common, some come too far apart to be answered
 /// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
 /// get half way; and more of rows that are shorter than a line, or straddle two.
-const APART: f64 = 0.417;
-const APART_DRIFTED: f64 = 0.203;
-const DRIFT_WAVES: f64 = 2.08;
-const APART_NARROW: f64 = 0.374;
-const APART_STRADDLING: f64 = 0.367;
+const APART: f64 = 0.37;
+const APART_DRIFTED: f64 = 0.209;
+const DRIFT_WAVES: f64 = 2.04;
+const APART_NARROW: f64 = 0.357;
+const APART_STRADDLING: f64 = 0.35;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.419;
+const WRITE_WEIGHT: f64 = 0.454;
 /// What an operand counts again when many units read it, not quite in step.
-const REREAD_WEIGHT: f64 = 0.21;
+const REREAD_WEIGHT: f64 = 0.201;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.15;
+const KEPT_SHARE: f64 = 0.133;
 /// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.0106;
+const SHORT_ROW_PENALTY: f64 = 0.0139;
 
 /// One operand's part in one block's step.
 pub(super) struct Fetch {

@@ -88,7 +88,6 @@ impl Mapping {
         let params = HopperParams {
             maps: Array::splat(TensorMap::NULL),
             variant: variant(choice.sides.inputs, choice.sides.majors),
-            in_order: choice.in_order.into(),
             steps: choice.steps() as u32,
             depth_counts: Array::new([counts[0] as u32, counts[1] as u32]),
             depth_runs: (counts[1] * counts[2]) as u32,
