@@ -222,7 +222,7 @@ impl<'a> Sweep<'a> {
                     + if splits_sectors { 10.0 } else { 0.0 }
             }
         };
-        let each_lane = if is_coarse { 24.0 } else { 8.0 };
+        let each_lane = if is_coarse { 36.0 } else { 8.0 };
         let starting = 80.0 + 10.0 * lanes + region.rank() as f64 * (30.0 + each_lane * lanes);
         let across = if self.form == Form::Rows { self.step } else { 1 };
         let made = (across * turns * groups) as f64 * slots * lanes;
