@@ -125,7 +125,10 @@ impl<'a> Sweep<'a> {
                     let sweep =
                         Self { region, kind, form, turned, row_rank, row, step, most_turns };
                     sweeps.extend(sweep.is_possible().then_some(sweep));
-                    if step >= region.length(turned) || sweep.slots() >= THREADS as usize {
+                    // A longer step gains nothing once a block writes whole sectors in a row.
+                    let is_enough =
+                        sweep.slots() >= THREADS as usize && sweep.slots().is_multiple_of(2);
+                    if is_enough || step >= region.length(turned) {
                         break;
                     }
                     step *= 2;
