@@ -8,7 +8,12 @@
 #include "groups.cuh"
 #include "output.cuh"
 
+#if __CUDA_ARCH__ < 900
+// With a second sum, more would spill.
+constexpr unsigned kLoadsInFlight = kUsesSecond ? 4 : 8;
+#else
 constexpr unsigned kLoadsInFlight = 8;
+#endif
 
 __device__ __forceinline__ void add(Sums& total, const Sums& part) {
 #pragma unroll

@@ -95,6 +95,10 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
                                               unsigned matrix, Corner corner,
                                               const WarpSums& sums) {
     const Destination& to = p.to;
+#if __CUDA_ARCH__ < 900
+    // Or what follows from these is worked out before the loops, and spilled.
+    asm volatile("" : "+r"(corner.outer), "+r"(corner.inner));
+#endif
     const unsigned outer = corner.outer, inner = corner.inner, line_bytes = p.line_bytes.divisor;
     const unsigned start =
         corner.byte + (tw::shared_base() + share.shift + matrix * to.outer.size * line_bytes);
