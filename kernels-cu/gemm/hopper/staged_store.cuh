@@ -21,6 +21,8 @@ constexpr bool kLoadsVectorsEarly =
     kVectorRegisters > 0 &&
     kSumRegisters + kVectorRegisters + kEpilogueRegisters <= Registers::consumer;
 constexpr int kBuffers = Smem::Staging::count / kConsumerWarps;
+// A buffer is refilled with addend this many pieces after its store, which has then left it.
+constexpr int kRefillLag = kBuffers / 4;
 
 class Store {
 public:
@@ -123,7 +125,8 @@ private:
                 run.write(buffer(i), index);
             }
             if (!holds) send(i, kMayHalve ? clips_ : kAddend ? clips(tile) : 0);
-            if (kAddend && i + kBuffers < kPieces) refill(i + kBuffers);
+            if (kAddend && i >= kRefillLag && i - kRefillLag + kBuffers < kPieces)
+                refill(i - kRefillLag + kBuffers);
         }
         holding_ = !kAddend;
     }
@@ -313,7 +316,7 @@ private:
 
     __device__ __forceinline__ void refill(int piece) const {
         if (!tw::elect_one()) return;
-        tw::wait_stores_read();
+        tw::wait_stores_read<kRefillLag>();
         load_addend(piece);
     }
 

@@ -30,7 +30,7 @@ pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> V
 }
 
 /// The tilings of the bundled kernels. Plain 16-bit products have the most, so that some tile
-/// fills the last wave of nearly any shape.
+/// fills the last wave of nearly any shape. Each costs a core a second to compile.
 pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
     let input = Planes::flavor(flavor).unwrap_or(*flavor).inputs[0];
     let tile = |m: u32, n: u32| Tiling {
@@ -61,8 +61,6 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(192, 192).lean(),
             tile(192, 128),
             tile(128, 224),
-            tile(128, 192).lean().holding(2),
-            tile(128, 160),
             tile(128, 128),
             tile(128, 112),
             tile(128, 96),
@@ -79,7 +77,6 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(64, 32).lean().deep(4),
             tile(64, 16).scattered().deep(4),
             tile(256, 160).lean().with(Form::TransposedOutput),
-            tile(256, 144).lean().with(Form::TransposedOutput),
             tile(128, 240).with(Form::TransposedOutput),
             tile(128, 224).with(Form::TransposedOutput),
             tile(128, 144).with(Form::TransposedOutput),
@@ -119,29 +116,35 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if narrow_output => {
             let common = [
                 tile(128, 256),
-                tile(128, 192).lean().in_turns(),
                 tile(128, 128).in_turns(),
                 tile(256, 64).in_turns(),
                 tile(64, 128).deep(2),
-                tile(64, 64).lean().deep(2),
             ];
-            // The layers of a transformer, which run on any number of tokens.
-            let for_layers =
-                [tile(128, 160), tile(128, 96), tile(64, 96).deep(2), tile(64, 32).lean().deep(4)];
-            let turned = [tile(128, 240), tile(128, 144), tile(128, 96), tile(128, 160).in_turns()]
-                .map(|tiling| tiling.with(Form::TransposedOutput));
+            let wide = [tile(128, 192).lean().in_turns()];
+            // A transformer's layers run on any number of tokens, and its projections are narrow.
+            let for_layers = [
+                tile(128, 96),
+                tile(64, 96).deep(2),
+                tile(64, 64).lean().deep(2),
+                tile(64, 32).lean().deep(4),
+            ];
             let for_projections = [
-                tile(256, 160).lean(),
                 tile(128, 224),
+                tile(128, 160),
                 tile(128, 128),
                 tile(64, 16).scattered().deep(4),
+                tile(128, 240).with(Form::TransposedOutput),
+                tile(128, 144).with(Form::TransposedOutput),
+                tile(128, 96).with(Form::TransposedOutput),
+                tile(128, 160).in_turns().with(Form::TransposedOutput),
             ];
             match flavor.fusion {
                 Fusion::Affine(Activation::Identity) if input.bytes() == 2 => {
-                    [&common[..], &for_layers, &for_projections, &turned].concat()
+                    [&common[..], &wide, &for_layers, &for_projections].concat()
                 }
-                Fusion::Affine(Activation::Gelu) => [&common[..], &for_layers].concat(),
-                _ => common.into(),
+                Fusion::Affine(Activation::Gelu) => [&common[..], &wide, &for_layers].concat(),
+                Fusion::Affine(Activation::Relu) => common.into(),
+                _ => [&common[..], &wide].concat(),
             }
         }
         _ => vec![tile(128, 128).in_turns(), tile(64, 128).deep(2)],
