@@ -1,8 +1,9 @@
-//! The `fill` cases: `fill TYPE LENGTHS PATTERN [column-major]`, beside `cuMemsetD8Async`.
+//! The `fill` cases: `fill TYPE LENGTHS PATTERN [ORDER]`, beside `cuMemsetD8Async`. The order is
+//! `column-major`, or the dimensions from the slowest to the fastest, as in `2,0,1`.
 
 use cudarc::driver::{DevicePtrMut, DeviceRepr, result};
 use serde_json::{Value, json};
-use tilewright::element::{F8E4M3, Scalar, bf16, f16};
+use tilewright::element::{F8E4M3, F8E5M2, Scalar, bf16, f16};
 use tilewright::kernels::{Fill, FillPlan};
 use tilewright::layout::Strided;
 
@@ -15,10 +16,16 @@ pub fn measure(bench: &Bench, case: &[&str]) -> Result<Value> {
         [ty, lengths, pattern, "column-major"] => {
             (ty, Strided::column_major(&numbers(lengths, 'x')?)?, pattern)
         }
-        _ => return Err("a case is `fill TYPE LENGTHS PATTERN [column-major]`".into()),
+        [ty, lengths, pattern, order] => {
+            (ty, packed(&numbers(lengths, 'x')?, &numbers(order, ',')?)?, pattern)
+        }
+        _ => return Err("a case is `fill TYPE LENGTHS PATTERN [ORDER]`".into()),
     };
     match ty {
         "u8" => race::<u8>(bench, &view, pattern),
+        "i16" => race::<i16>(bench, &view, pattern),
+        "i64" => race::<i64>(bench, &view, pattern),
+        "e5m2" => race::<F8E5M2>(bench, &view, pattern),
         "i32" => race::<i32>(bench, &view, pattern),
         "e4m3" => race::<F8E4M3>(bench, &view, pattern),
         "f16" => race::<f16>(bench, &view, pattern),
@@ -27,6 +34,15 @@ pub fn measure(bench: &Bench, case: &[&str]) -> Result<Value> {
         "f64" => race::<f64>(bench, &view, pattern),
         _ => Err(format!("no fill of `{ty}` is timed").into()),
     }
+}
+
+fn packed(lengths: &[usize], order: &[usize]) -> Result<Strided> {
+    let (mut strides, mut stride) = (vec![0; lengths.len()], 1);
+    for &d in order.iter().rev() {
+        *strides.get_mut(d).ok_or("the order names a dimension past the last")? = stride;
+        stride *= lengths[d] as isize;
+    }
+    Ok(Strided::new(lengths, &strides, 0)?)
 }
 
 fn race<T: Scalar + DeviceRepr>(bench: &Bench, view: &Strided, pattern: &str) -> Result<Value> {

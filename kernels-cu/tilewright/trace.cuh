@@ -52,20 +52,44 @@ TW_OP float widen(F16 value) {
 
 TW_OP float widen(Bf16 value) { return from_bits<float>(bits(value) << 16); }
 
+// Before sm_90 a bf16 has no instruction but the fused one, so `a + b` is `a * 1 + b`, and `a * b`
+// is `a * b + -0`. These identities are exact.
+template <class T>
+constexpr unsigned kOne = std::is_same_v<T, F16> ? 0x3C00 : 0x3F80;
+constexpr unsigned kSign16 = 0x8000;
+
+// Operations on two narrow floats in one word, the first in the low bits.
+template <class T>
+struct Pair;
+
 // Converting a pair is the faster instruction, even for one value.
-#define TW_NARROW(Type, format)                                                       \
-    TW_OP Type narrow(float value, Type) {                                            \
-        unsigned pair;                                                                \
-        asm("cvt.rn." format "x2.f32 %0, 0f00000000, %1;" : "=r"(pair) : "f"(value)); \
-        return static_cast<Type>(pair);                                               \
-    }                                                                                 \
-    TW_OP Type fused(Type a, Type b, Type c) {                                        \
-        using Bits = unsigned short;                                                  \
-        Bits result;                                                                  \
-        asm("fma.rn." format " %0, %1, %2, %3;"                                       \
-            : "=h"(result)                                                            \
-            : "h"(Bits(a)), "h"(Bits(b)), "h"(Bits(c)));                              \
-        return static_cast<Type>(result);                                             \
+#define TW_NARROW(Type, format)                                                                    \
+    template <>                                                                                    \
+    struct Pair<Type> {                                                                            \
+        static TW_OP unsigned join(float low, float high) {                                        \
+            unsigned pair;                                                                         \
+            asm("cvt.rn." format "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));         \
+            return pair;                                                                           \
+        }                                                                                          \
+        static TW_OP unsigned fused(unsigned a, unsigned b, unsigned c) {                          \
+            asm("fma.rn." format "x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));                 \
+            return a;                                                                              \
+        }                                                                                          \
+        static TW_OP unsigned add(unsigned a, unsigned b) {                                        \
+            return fused(a, kOne<Type> * 0x10001, b);                                              \
+        }                                                                                          \
+        static TW_OP unsigned mul(unsigned a, unsigned b) {                                        \
+            return fused(a, b, kSign16 * 0x10001);                                                 \
+        }                                                                                          \
+    };                                                                                             \
+    TW_OP Type narrow(float value, Type) { return static_cast<Type>(Pair<Type>::join(value, 0)); } \
+    TW_OP Type fused(Type a, Type b, Type c) {                                                     \
+        using Bits = unsigned short;                                                               \
+        Bits result;                                                                               \
+        asm("fma.rn." format " %0, %1, %2, %3;"                                                    \
+            : "=h"(result)                                                                         \
+            : "h"(Bits(a)), "h"(Bits(b)), "h"(Bits(c)));                                           \
+        return static_cast<Type>(result);                                                          \
     }
 TW_NARROW(F16, "f16")
 TW_NARROW(Bf16, "bf16")
@@ -90,17 +114,12 @@ TW_OP To cast(From value) {
     }
 }
 
-// Before sm_90 a bf16 has no instruction but the fused one. These identities are exact.
-template <class T>
-constexpr T kOne = static_cast<T>(std::is_same_v<T, F16> ? 0x3C00 : 0x3F80);
-constexpr unsigned kSign16 = 0x8000;
-
 template <class T>
 TW_OP T add(T a, T b) {
     if constexpr (kIsInteger<T>) {
         return static_cast<T>(static_cast<Word<T>>(a) + static_cast<Word<T>>(b));
     } else {
-        return fused(a, kOne<T>, b);
+        return fused(a, static_cast<T>(kOne<T>), b);
     }
 }
 

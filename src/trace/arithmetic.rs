@@ -89,6 +89,7 @@ pub fn apply(op: Op, ty: Type, result: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::Select if a != 0 => b,
         Op::Select => c,
         Op::Cast => number(a).encode(result),
+        Op::Pair(pair) => pair.evaluate(a, b),
         Op::Lt => (number(a) < number(b)).into(),
         Op::Le => (number(a) <= number(b)).into(),
         Op::Eq => (number(a) == number(b)).into(),

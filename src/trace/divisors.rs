@@ -12,6 +12,12 @@ use crate::layout::index::Divisor;
 pub struct Divisors<const N: usize>(Slice<u32>);
 
 impl<const N: usize> Divisors<N> {
+    /// The value of divisor number `which`.
+    #[track_caller]
+    pub fn divisor(self, which: impl IntoValue<u32>) -> Value<u32> {
+        self.0.load_lanes(which.into_value() * 4, 2)[0]
+    }
+
     /// The quotient and the remainder of `dividend` by divisor number `which`.
     #[track_caller]
     pub fn div_rem(self, which: impl IntoValue<u32>, dividend: Value<u32>) -> [Value<u32>; 2] {

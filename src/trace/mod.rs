@@ -17,6 +17,7 @@ mod interpreter;
 mod kernel;
 mod memory;
 mod operators;
+mod pair;
 mod position;
 mod print;
 mod program;
@@ -38,6 +39,7 @@ pub use init::{Init, Sequence};
 pub use interpreter::HostBuffers;
 pub use kernel::Trace;
 pub use memory::{Shared, Slice, SliceMut};
+pub(crate) use pair::Pair;
 pub use position::{IntoPosition, Locate, Position};
 #[allow(unused_imports, reason = "only a launch binds device buffers")]
 pub(crate) use signature::Bound;

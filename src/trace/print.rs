@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 
 use super::arithmetic::Number;
 use super::program::{
-    Action, Id, Indexing, Memory, Node, Program, Role, Site, Space, Statement, Type, WARP,
+    Action, Id, Indexing, Memory, Node, Op, Program, Role, Site, Space, Statement, Type, WARP,
     visit_all,
 };
 use super::spelling::{list, literal, operation, type_name};
@@ -230,6 +230,9 @@ __device__ __forceinline__ {signature} {{
         let operands: Vec<_> = inputs.iter().map(|&id| self.operand(id)).collect();
         match action {
             Action::Compute(op) => {
+                if let Op::Pair(pair) = op {
+                    self.spell(pair.format());
+                }
                 let types = (nodes[inputs[0]].ty, nodes[outputs[0]].ty);
                 let right = inputs.get(1).and_then(|&id| self.constant(id));
                 let value = operation(*op, types, &operands, right, self.may_fuse);

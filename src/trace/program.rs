@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 
 use super::functions::Function;
+use super::pair::Pair;
 use crate::element::{CudaType, ScalarKind};
 use crate::layout::atom::MmaAtom;
 use crate::layout::index;
@@ -114,6 +115,7 @@ pub enum Op {
     Eq,
     Ne,
     Function(Function),
+    Pair(Pair),
 }
 
 /// Where a node gets its value.

@@ -228,7 +228,7 @@ impl Recorder {
         let ty = self.ty(alike[0]);
         alike.iter().try_for_each(|&id| self.expect_type(id, ty))?;
         let is_defined = match op {
-            Copy | Cast | Reinterpret | Select | Eq | Ne => true,
+            Copy | Cast | Reinterpret | Select | Eq | Ne | Pair(_) => true,
             Add | Sub | Mul | Div | Rem | Neg | Abs | Min | Max | Lt | Le => ty != Type::Bool,
             And | Or | Xor | Not => !ty.is_float(),
             Shl | Shr | MulHigh | Quotient => ty.is_integer(),

@@ -101,6 +101,7 @@ pub fn operation(
         Op::Pow => call("pow"),
         Op::MulHigh => call("op::mul_high"),
         Op::Function(function) => call(function.cuda()),
+        Op::Pair(pair) => call(&pair.cuda()),
         Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Rem | Op::Shl | Op::Shr | Op::Neg | Op::Abs => {
             call(&format!("op::{op:?}").to_lowercase())
         }

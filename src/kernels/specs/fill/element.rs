@@ -40,6 +40,14 @@ impl Element {
         bits.cast_to(formats(self.kind)[0]).reinterpret_as(self.kind)
     }
 
+    /// The elements that lie in these words, as the buffer's type.
+    pub fn unpacked(self, words: &[Value<Untyped>]) -> Vec<Value<Untyped>> {
+        let (bits, unsigned) = (8 * self.kind.bytes(), formats(self.kind)[0]);
+        let lanes = |&word: &Value<Untyped>| (0..32).step_by(bits).map(move |shift| word >> shift);
+        let lanes = words.iter().flat_map(lanes);
+        lanes.map(|lane| lane.cast_to(unsigned).reinterpret_as(self.stored)).collect()
+    }
+
     /// The values in this format, as the buffer's type.
     pub fn stored(self, values: &[Value<Untyped>]) -> Vec<Value<Untyped>> {
         values.iter().map(|value| value.cast_to(self.kind).reinterpret_as(self.stored)).collect()

@@ -7,10 +7,13 @@ mod map;
 pub(crate) mod patterns;
 pub(crate) mod plan;
 pub(crate) mod region;
+mod sweep;
+mod sweep_cost;
 #[cfg(test)]
 mod tests;
 mod walk;
 mod walk_plan;
+mod words;
 
 pub use map::Map;
 #[doc(hidden)]
@@ -38,8 +41,7 @@ pub fn add_to(kernels: &mut KernelSet) {
             _ => pattern.trace::<u64>()?.kernel(),
         })
         .family("fill_linear", ELEMENT_BYTES, |bytes| match bytes {
-            // Unless it is told that few blocks will do, ptxas spills to fit one more.
-            1 => Ok(linear::trace::<u8>()?.kernel()?.resident_blocks(2)),
+            1 => linear::trace::<u8>()?.kernel(),
             2 => linear::trace::<u16>()?.kernel(),
             4 => linear::trace::<u32>()?.kernel(),
             _ => linear::trace::<u64>()?.kernel(),

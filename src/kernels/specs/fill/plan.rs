@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 
 use super::element::Element;
 use super::linear::LinearParameters;
-use super::linear_plan::Sweep;
 use super::patterns::{Pattern, PatternParameters};
 use super::region::{RANK, Region, VECTOR_BYTES};
+use super::sweep::{Division, Sweep};
 use crate::element::Scalar;
 use crate::element::random::{Gaussian, Keys, Uniform};
 use crate::ensure;
@@ -184,7 +184,7 @@ impl<T: Scalar> FillPlan<T> {
         s: u64,
         out: impl Argument<SliceMut<T>, B>,
     ) -> (u32, impl Argument<LinearParameters<T>, B>) {
-        let (blocks, plan) = Sweep::new(piece, T::KIND).launch(v);
-        (blocks, (out, Element::format(T::KIND, false) as u32, s, plan))
+        let (blocks, plan) = Sweep::best(&Division::all(piece, T::KIND)).launch(v, s);
+        (blocks, (out, Element::format(T::KIND, false) as u32, plan))
     }
 }

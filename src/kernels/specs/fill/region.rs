@@ -46,10 +46,6 @@ impl Region {
         self
     }
 
-    pub fn rank(&self) -> usize {
-        self.dimensions.len()
-    }
-
     pub fn length(&self, d: usize) -> usize {
         self.dimensions[d].length
     }

@@ -3,9 +3,9 @@
 use proptest::prelude::*;
 
 use super::element::Element;
-use super::linear_plan::Sweep;
 use super::plan::Work;
 use super::region::Region;
+use super::sweep::Division;
 use super::{Fill, FillPlan, Map, linear};
 use crate::element::{F8E4M3, F8E5M2, Scalar, bf16, f16};
 use crate::layout::Strided;
@@ -132,14 +132,15 @@ fn check_sweeps<T: Scalar>(view: Strided) {
     ViewMut::new(&mut expected, view).unwrap().fill_linear(&v, s).unwrap();
     let region = Region::unmerged(&view, &Vec::from_iter(0..view.rank())).unwrap();
     let (kernel, bits) = (linear::trace::<T>().unwrap(), |d| v.get(d).map_or(0, |&v| to_bits(v)));
-    let sweeps = Sweep::all(&region, T::KIND);
-    assert!(sweeps.len() > view.rank());
-    for (mut sweep, turns) in sweeps.into_iter().zip([64, 3].into_iter().cycle()) {
-        sweep.most_turns = turns;
+    let divisions = Division::all(&region, T::KIND);
+    assert!(divisions.len() >= view.rank());
+    let sweeps = divisions.iter().flat_map(|division| division.sweeps(1));
+    for (sweep, turns) in sweeps.zip([64, 3].into_iter().cycle()) {
+        let sweep = sweep.division.sweep(sweep.step, turns).unwrap();
         let mut actual = vec![poison; expected.len()];
-        let (blocks, plan) = sweep.launch(&std::array::from_fn(bits));
+        let (blocks, plan) = sweep.launch(&std::array::from_fn(bits), to_bits(s));
         let format = Element::format(T::KIND, false) as u32;
-        kernel.interpret([blocks, 1, 1], (&mut actual, format, to_bits(s), plan)).unwrap();
+        kernel.interpret([blocks, 1, 1], (&mut actual, format, plan)).unwrap();
         let is_same = actual.iter().map(T::as_bytes).eq(expected.iter().map(T::as_bytes));
         assert!(is_same, "{:?} on {view}: {sweep:?}", T::KIND);
     }
@@ -147,7 +148,11 @@ fn check_sweeps<T: Scalar>(view: Strided) {
 
 #[test]
 fn every_way_to_sweep_a_linear_fill_equals_the_host() {
-    let views: [(&[usize], &[isize], usize); 6] = [
+    let views: [(&[usize], &[isize], usize); 10] = [
+        (&[2, 3, 2803], &[8409, 2803, 1], 3),
+        (&[3, 5, 3, 7, 3], &[315, 63, 21, 3, 1], 1),
+        (&[7, 3, 5, 3, 3], &[1, 7, 21, 105, 315], 0),
+        (&[5, 7, 3, 11], &[7, 1, 385, 35], 2),
         (&[70, 3, 3], &[9, 3, 1], 0),
         (&[3, 37, 5], &[185, 5, 1], 3),
         (&[16, 3, 41], &[1, 16, 48], 0),

@@ -116,6 +116,19 @@ fn large_fills_take_several_turns() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn short_dimensions_are_turned_together() {
+    let by_rows = Strided::row_major(&[5, 9, 3, 7, 11, 13, 15]).unwrap();
+    let orders = [[0, 1, 2, 3, 4, 5, 6], [6, 5, 4, 3, 2, 1, 0], [2, 0, 5, 6, 1, 4, 3]];
+    let views = Vec::from(orders.map(|order| by_rows.permute(&order).unwrap()));
+    check_fills::<i8>(views.clone());
+    check_fills::<F8E4M3>(views.clone());
+    check_fills::<F8E5M2>(views.clone());
+    check_fills::<f16>(views.clone());
+    check_fills::<f64>(views);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn fills_reach_past_32_bits() {
     let (gpu, stream) = crate::open();
     let len = 65538 * 65536;
