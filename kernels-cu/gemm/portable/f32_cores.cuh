@@ -32,8 +32,10 @@ public:
     __device__ __forceinline__ void multiply(const Operands& in) {
 #pragma unroll
         for (int n = 0; n < kDown * kAcross; ++n) {
-            // Back and forth, so that each product shares a register with the one before.
-            const int j = n / kDown, i = j % 2 ? kDown - 1 - n % kDown : n % kDown;
+            // Back and forth, so that each product shares a register with the one before. Of the
+            // orders that were timed, ptxas gives this one the fewest clashes of register banks.
+            const int i = n / kAcross, turn = i % 2 ? kAcross - 1 - n % kAcross : n % kAcross;
+            const int j = turn / 2 + turn % 2 * (kAcross / 2);
             sums[i][j] = fmaf(in.a[i], in.b[j], sums[i][j]);
         }
     }

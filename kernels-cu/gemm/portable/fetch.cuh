@@ -21,8 +21,12 @@ template <int kBytes>
 __device__ __forceinline__ void copy_part(unsigned to, const unsigned char* from,
                                           const unsigned char* first, const unsigned char* end) {
 #pragma unroll 1
-    for (unsigned i = 0; i < kBytes; ++i, ++from)
-        store_narrow<1>(to + i, first <= from && from < end ? __ldca(from) : 0);
+    for (unsigned i = 0; i < kBytes; ++i) {
+        // Any 8 lanes in a row have their chunks in different banks. The next 8 take another word.
+        const unsigned byte = i ^ (threadIdx.x / 8 * 4 % kBytes);
+        const unsigned char* const own = from + byte;
+        store_narrow<1>(to + byte, first <= own && own < end ? __ldca(own) : 0);
+    }
 }
 
 // Starts to copy 1 to `kBytes` valid bytes of an operand that ends at `end`, and zeros after them.

@@ -14,7 +14,7 @@
 
 // A warp computes 8 segments of 8 neighbouring pixels, for two sets of 32 filters. In a set, a lane
 // has 8 consecutive filters, so it stores them as they are.
-constexpr unsigned kSegments = 8, kSetFilters = 32, kLaneFilters = 8;
+constexpr unsigned kLaneFilters = kSetFilters / 4;
 constexpr unsigned kSetStepBytes = kSetFilters * 16 * sizeof(Input);
 
 struct Slot {

@@ -40,12 +40,14 @@ using BTile = TileOf<kTileColumns, BKTile, BMnTile, BKLanes, BMnLanes>;
 // Where a table holds a row's or a column's entry. Indices that share no bit may be added after it.
 __device__ constexpr unsigned entry(unsigned index) { return index + index / kTablePeriod; }
 
-// What a loop is compiled to know of an operand: nothing, that it is plain, or also its major.
-enum class Known { kNothing, kPlain, kPlainK, kPlainMn };
+// What a loop is compiled to know of an operand: nothing, that it is plain, also its major, or that
+// its tables give whole vectors along K, as in a convolution.
+enum class Known { kNothing, kPlain, kPlainK, kPlainMn, kTabledK };
 
 template <Known kKnown>
 __device__ __forceinline__ bool is_mn_major(const LoopOperand& operand) {
-    return kKnown == Known::kPlainMn || (kKnown != Known::kPlainK && operand.mn_major);
+    const bool is_open = kKnown == Known::kNothing || kKnown == Known::kPlain;
+    return is_open ? operand.mn_major : kKnown == Known::kPlainMn;
 }
 
 template <class Tile, class Stages, class Table, bool kIsA>
@@ -60,7 +62,7 @@ public:
             const Place place = locate(p.table, operand.modes, min(first + i, end - 1));
             shared_at<const unsigned char*>(Table::at(entry(i))) =
                 operand.data + base + (kIsA ? batch.a + place.a : batch.b + place.b);
-            if (is_padded()) {
+            if constexpr (kIsA) {
                 shared_at<uint2>(Shared::Slides::at(entry(i))) = {
                     batch.slides[0] + place.slides[0] - p.padding.before.data[0],
                     batch.slides[1] + place.slides[1] - p.padding.before.data[1]};
@@ -82,22 +84,24 @@ public:
                (first_depth + k) * operand.depth_stride;
     }
 
-    __device__ __forceinline__ bool stored_mn_major() const {
-        return !kUsesMma || operand.mn_major;
-    }
-
     __device__ __forceinline__ bool is_plain() const { return plain; }
+
+    __device__ __forceinline__ bool has_vectors_along_k() const {
+        return operand.width == 16 && !operand.mn_major;
+    }
 
     // Starts to fill `stage` with the depth indices from `depth` on, which follow the last call's.
     template <Known kKnown>
     __device__ __forceinline__ void load(unsigned stage, unsigned depth) {
         const unsigned to = Stages::at(stage) + start;
-        if (kKnown != Known::kNothing || (plain && depth + kTileDepth <= p.depth.size)) {
+        if (kKnown == Known::kNothing ? plain && depth + kTileDepth <= p.depth.size
+                                      : kKnown != Known::kTabledK) {
             if (is_mn_major<kKnown>(operand)) return load_plain<16, true>(to);
             return load_plain<kWidthAlongDepth, false>(to);
         }
         const Place place = locate(p.table, {0, p.depth.last}, depth + k);
         const long long offset = kIsA ? place.a : place.b;
+        if (kKnown == Known::kTabledK) return load_masked<16, kKnown>(to, offset, kVector, place);
         const int depth_left = min(static_cast<int>(p.depth.size - depth), int{kTileDepth}) - k;
         if (operand.width == 16) return load_masked<16>(to, offset, depth_left, place);
         if constexpr (kInputBytes < 4) {
@@ -110,11 +114,14 @@ private:
     // Without tensor cores, tiles are always MN-major, and the copy transposes the others.
     static constexpr int kWidthAlongDepth = kUsesMma ? 16 : kInputBytes;
 
+    template <Known kKnown = Known::kNothing>
+    __device__ __forceinline__ bool stored_mn_major() const {
+        return !kUsesMma || is_mn_major<kKnown>(operand);
+    }
+
     // From one of a thread's pieces to its next.
     template <int kWidth>
     static constexpr unsigned kStep = kThreads * (kWidth / kInputBytes) / kTileDepth;
-
-    __device__ __forceinline__ bool is_padded() const { return kIsA && p.padding.any; }
 
     __device__ __forceinline__ const unsigned char* source(unsigned further) const {
         return shared_at<const unsigned char*>(Table::at(first_entry + entry(further)));
@@ -134,15 +141,17 @@ private:
     }
 
     // The elements from a piece's first to the end of the tile or the depth, or 0 in the padding.
+    template <Known kKnown = Known::kNothing>
     __device__ __forceinline__ int elements_left(unsigned further, int depth_left,
                                                  const Place& place) const {
-        if (is_padded()) {
+        bool inside = true;
+        if constexpr (kIsA) {
             const uint2 slides = shared_at<uint2>(Shared::Slides::at(first_entry + entry(further)));
-            const bool inside = slides.x + place.slides[0] < p.padding.lens.data[0] &&
-                                slides.y + place.slides[1] < p.padding.lens.data[1];
-            if (!inside) return 0;
+            inside = (slides.x + place.slides[0] < p.padding.lens.data[0]) &
+                     (slides.y + place.slides[1] < p.padding.lens.data[1]);
         }
-        return operand.mn_major && depth_left > 0 ? room - static_cast<int>(further) : depth_left;
+        const bool is_along_mn = is_mn_major<kKnown>(operand) && depth_left > 0;
+        return !inside ? 0 : is_along_mn ? room - static_cast<int>(further) : depth_left;
     }
 
     // For a thread with a piece that the tile's or the depth's end cuts short.
@@ -162,10 +171,11 @@ private:
         }
     }
 
-    template <int kWidth>
+    template <int kWidth, Known kKnown = Known::kNothing>
     __device__ __forceinline__ void load_masked(unsigned to, long long offset, int depth_left,
                                                 const Place& place) const {
-        if constexpr (kWidth > kInputBytes) {
+        const bool mn_major = stored_mn_major<kKnown>();
+        if constexpr (kWidth > kInputBytes && kKnown == Known::kNothing) {
             const int last = operand.mn_major ? room & (kStep<kWidth> - 1) : depth_left;
             if (0 < last && last < kWidth / kInputBytes)
                 return load_cut<kWidth>(to, offset, depth_left, place);
@@ -174,7 +184,7 @@ private:
         constexpr unsigned kAtOnce = kPieces < kMost ? kPieces : kMost;
 #pragma unroll 1
         for (unsigned first = 0; first < Tile::kExtent; first += kAtOnce * kStep<kWidth>) {
-            const unsigned first_to = Tile::moved(to, stored_mn_major(), first, 0);
+            const unsigned first_to = Tile::moved(to, mn_major, first, 0);
             const unsigned char* sources[kAtOnce];
             bool wanted[kAtOnce];
 #pragma unroll
@@ -183,13 +193,13 @@ private:
                 // No read moves across a `cp.async`, so those come first. Narrower pieces have no
                 // registers for that.
                 if (kWidth >= 4) sources[i] = source(further);
-                wanted[i] = elements_left(further, depth_left, place) > 0;
+                wanted[i] = elements_left<kKnown>(further, depth_left, place) > 0;
             }
             Fetch<kWidth> fetches[kAtOnce];
 #pragma unroll
             for (unsigned i = 0; i < kAtOnce; ++i) {
                 fetches[i].start(
-                    Tile::moved(first_to, stored_mn_major(), i * kStep<kWidth>, 0),
+                    Tile::moved(first_to, mn_major, i * kStep<kWidth>, 0),
                     (kWidth >= 4 ? sources[i] : source(first + i * kStep<kWidth>)) + offset,
                     wanted[i]);
             }

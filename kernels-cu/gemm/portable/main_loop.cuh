@@ -123,7 +123,7 @@ public:
     __device__ __forceinline__ const Multiplier& run() {
 #pragma unroll 1
         while (turn < turns()) {
-            if (turn == 0 && a.is_plain() && b.is_plain()) run_plain();
+            if (turn == 0 && b.is_plain()) run_steady();
             take_turn<Known::kNothing, Known::kNothing>();
         }
         return multiplier;
@@ -132,9 +132,15 @@ public:
 private:
     __device__ __forceinline__ int turns() const { return (depth + kTileDepth - 1) / kTileDepth; }
 
-    // The turns that load a whole stage of plain matrices, in loops without a branch.
-    __device__ __forceinline__ void run_plain() {
-        if constexpr (!kUsesMma) {
+    // The turns that load a whole stage of plain matrices or of a convolution, in loops without a
+    // branch.
+    __device__ __forceinline__ void run_steady() {
+        if (!a.is_plain()) {
+            if constexpr (kUsesMma) {
+                if (a.has_vectors_along_k() && !p.b.mn_major)
+                    run_as<Known::kTabledK, Known::kPlainK>();
+            }
+        } else if constexpr (!kUsesMma) {
             run_as<Known::kPlain, Known::kPlain>();
         } else if (p.a.mn_major) {
             p.b.mn_major ? run_as<Known::kPlainMn, Known::kPlainMn>()

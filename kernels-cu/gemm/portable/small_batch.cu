@@ -90,14 +90,19 @@ __device__ __forceinline__ Corner corner_of(const SmallParams& p, unsigned first
     return {outer, inner, outer * p.line_bytes.divisor + inner * unsigned{sizeof(Bits)}};
 }
 
+// The same value. What follows from it is not worked out before the loops, and spilled.
+__device__ __forceinline__ unsigned anew(unsigned value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 template <Staging kStaging, bool kReadsAddend>
 __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share& share,
                                               unsigned matrix, Corner corner,
                                               const WarpSums& sums) {
     const Destination& to = p.to;
 #if __CUDA_ARCH__ < 900
-    // Or what follows from these is worked out before the loops, and spilled.
-    asm volatile("" : "+r"(corner.outer), "+r"(corner.inner));
+    corner.outer = anew(corner.outer), corner.inner = anew(corner.inner);
 #endif
     const unsigned outer = corner.outer, inner = corner.inner, line_bytes = p.line_bytes.divisor;
     const unsigned start =
@@ -129,8 +134,9 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
             for (int e = 0; e < 2; ++e) {
                 float addend = 0;
                 if (kReadsAddend && has_line[i]) {
+                    const unsigned line = anew(outer) + (kStacked ? 0 : 8 * i);
                     const long long at =
-                        share.place.c + offset(p.c, own_matrix, lines[i].index, sides[e].index);
+                        share.place.c + offset(p.c, own_matrix, line, sides[e].index);
                     addend = Format::widen(*reinterpret_cast<const Bits*>(to.c + at));
                 }
                 results[e] = apply_hook(to, share.first + own_matrix, lines[i], sides[e],
@@ -279,11 +285,11 @@ __device__ __forceinline__ void write_gapless(const SmallParams& p, const Share&
         if (at >= whole_start) *reinterpret_cast<uint4*>(d + at) = chunk;
         if (has_next) *reinterpret_cast<uint4*>(d + at + step) = next;
     }
-    if (threadIdx.x >= 32) return;
-    const unsigned byte = threadIdx.x * sizeof(Bits),
-                   at = byte < 16 ? share.shift + byte : whole_end + byte - 16;
-    const bool is_ragged = byte < 16 ? at < whole_start : at >= whole_start;
-    if (is_ragged && at < end) {
+    // One warp takes the ragged start, and another the end.
+    if (threadIdx.x >= 64) return;
+    const bool is_start = threadIdx.x < 32;
+    const unsigned at = (is_start ? share.shift : whole_end) + tw::lane_index() * sizeof(Bits);
+    if ((is_start ? at < whole_start : at >= whole_start) && at < end) {
         *reinterpret_cast<Bits*>(d + at) = shared_at<Bits>(staged(p, at));
     }
 }
@@ -303,7 +309,7 @@ __device__ __forceinline__ void write_strided(const SmallParams& p, const Share&
 
 __device__ __forceinline__ void small_batch(const SmallParams& p) {
     tw::allow_next_grid();
-    if (threadIdx.x == 0) shared_at<uint4>(tw::shared_base() + p.zeros) = {};
+    if (threadIdx.x < 32) shared_at<unsigned>(tw::shared_base() + p.zeros + 4 * threadIdx.x) = 0;
     const auto start_copies = [&](const Share& share, unsigned turn) {
         for_both(p, share, [&](const Lines& lines) { lines.start_copies(turn, share.follows); });
         tw::cp_async_commit();

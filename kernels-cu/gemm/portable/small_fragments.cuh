@@ -28,13 +28,14 @@ public:
         }
     }
 
-    // Only the last step of 16 can reach past the depth. It reads zeros there.
+    // Only the last step of 16 can reach past the depth. It reads zeros there, from the same banks.
     __device__ __forceinline__ void read(unsigned (&to)[kFragments][4], const SmallParams& p,
                                          unsigned further, unsigned depth, bool is_last) const {
 #pragma unroll
         for (int i = 0; i < kFragments; ++i) {
             unsigned address = swizzled(starts[i] + further, operand);
-            if (is_last && depth + k >= p.depth) address = tw::shared_base() + p.zeros;
+            if (is_last && depth + k >= p.depth)
+                address = tw::shared_base() + p.zeros + address % kCacheLine;
             operand.mn_major ? tw::ldmatrix<true>(to[i], address) : tw::ldmatrix(to[i], address);
         }
     }

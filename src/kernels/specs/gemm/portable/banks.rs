@@ -1,7 +1,10 @@
 //! The bank conflicts of the kernels' accesses to shared memory, but for those of the main loop's
 //! tiles. Each layout here mirrors the addresses that a warp computes in CUDA.
 
+use std::sync::LazyLock;
+
 use super::output::RUN;
+use super::small_batch::MOST_THREADS;
 use crate::error::{Error, expect};
 use crate::layout::Swizzle;
 use crate::layout::analysis::Access;
@@ -46,8 +49,18 @@ pub(super) const fn runs_of_sums(bytes: i64) -> Result<(), Error> {
 prove!(runs_of_sums(4));
 prove!(runs_of_sums(8));
 
-// few_channels.cu writes its patches and its tables, and reads its filters, in a row. Its gathers
-// are counted when it is planned, in patch.rs.
+// `copy_part` writes the bytes of chunks that a warp could copy without conflicts. Whichever 8 chunks
+// a phase has, they are in different banks as these are, and each phase takes another word.
+prove!(Access::new(&layout!(((8, 4), 4) : ((16, 132), 1)).unswizzled(), 1, 1).conflict_free());
+
+// small_batch.cu writes its zeros, and reads its staged outputs, in a row. As it aligns lines, each
+// lane reads its neighbour's chunk or the next, which is some of `contiguous(16)`.
+prove!(contiguous(4).conflict_free());
+prove!(Staged::prove_reads(2));
+prove!(Staged::prove_reads(4));
+prove!(Staged::prove_reads(16));
+
+// few_channels.cu writes its patches and its tables, and reads its filters, in a row.
 prove!(contiguous(2).conflict_free());
 prove!(contiguous(8).conflict_free());
 prove!(contiguous(16).conflict_free());
@@ -59,11 +72,53 @@ prove!({
     Access::new(&filters.swizzled(expect(Swizzle::new(1, 5, 4))), 2, 1).conflict_free()
 });
 
-/// The conflicts of gathering a fragment, `gathered` 16-bit elements at a time. `steps` are those
-/// between the four lanes of a row, and between its eight rows.
-pub(super) const fn gather_conflicts([lane, row]: [i64; 2], gathered: i64) -> Result<i64, Error> {
-    let starts = tri!(try_layout!(((4, 8), 2) : ((lane, row), gathered)));
-    Access::starts(&starts.unswizzled(), 2, gathered).bank_conflicts()
+/// Proves the accesses that follow a problem's own lengths, for every such length. That is too much
+/// work for constants, so a build script does it, once.
+pub(super) fn prove_all_pitches() -> Result<(), Error> {
+    static PROOF: LazyLock<Result<(), Error>> = LazyLock::new(|| {
+        // A block's threads cover at least 8 lines, with 16 bytes each.
+        prove_lines((2 * MOST_THREADS).into())?;
+        prove_gathers()?;
+        prove_staging()
+    });
+    *PROOF
+}
+
+/// Gathers a fragment, `gathered` 16-bit elements at a time. The steps are those between the four
+/// lanes of a row, and between its eight rows.
+pub(super) fn gather([lane, row]: [i64; 2], gathered: i64) -> Result<Access, Error> {
+    let starts = try_layout!(((4, 8), 2) : ((lane, row), gathered))?;
+    Ok(Access::starts(&starts.unswizzled(), 2, gathered))
+}
+
+/// Rows that are 64 elements further apart meet the same banks.
+fn prove_gathers() -> Result<(), Error> {
+    for gathered in [1, 2, 4] {
+        for row in (0..=128).step_by(gathered as usize) {
+            let most = match (gathered, row) {
+                (4, ..=16) | (_, ..=8) => 1,
+                (4, ..=56) | (_, ..=20) => 2,
+                (4, _) | (_, ..=60) => 4,
+                _ => 8,
+            };
+            at_most(most, &gather([gathered.max(2), row], gathered)?)?;
+        }
+    }
+    // Across lines.
+    (1..=32).try_for_each(|line| at_most(4, &gather([2 * line, 1], 1)?))
+}
+
+/// Longer lines have no bound but their number, as a store has no conflict within a line.
+fn prove_staging() -> Result<(), Error> {
+    for (bytes, paired) in [(2, false), (2, true), (4, false), (4, true)] {
+        for line_len in (1..128).filter(|line_len| !paired || line_len % 2 == 0) {
+            let staged = Staged { line_len, bytes, paired };
+            // After 512 bytes the swizzle only renames the banks.
+            let stores = staged.stores(staged.wants_swizzle()?, 512 / (bytes << paired as u8))?;
+            at_most(if bytes == 2 && line_len <= 20 { 2 } else { 4 }, &stores)?;
+        }
+    }
+    Ok(())
 }
 
 /// The swizzle, on bytes, of small_batch.cu's lines of this pitch. It spreads as many lines as
@@ -75,7 +130,7 @@ pub(super) const fn swizzle_of_lines(pitch: i64) -> Result<Swizzle, Error> {
 
 /// Proves for each pitch up to `most` that `ldmatrix` reads any 8 lines in a row, and that a warp
 /// copies any 32 chunks in a row, without conflicts.
-pub(super) const fn prove_lines(most: i64) -> Result<(), Error> {
+const fn prove_lines(most: i64) -> Result<(), Error> {
     let mut pitch = 16;
     while pitch <= most {
         let swizzle = tri!(swizzle_of_lines(pitch));
@@ -98,16 +153,26 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    /// Of a warp's store to 8 lines, which starts at any of the first `starts` places that it can.
-    pub const fn conflicts(&self, swizzled: bool, starts: i64) -> Result<i64, Error> {
-        let (run, chunk_bit) = (1 + self.paired as i64, 4 - self.bytes.ilog2() as i64);
-        let swizzle = tri!(Swizzle::new(if swizzled { 3 } else { 0 }, chunk_bit, 3));
-        let outputs = tri!(try_layout!(((4, 8), starts) : ((2, self.line_len), run)));
-        Access::starts(&outputs.swizzled(swizzle), self.bytes, run).bank_conflicts()
+    const fn swizzle(swizzled: bool, bytes: i64) -> Result<Swizzle, Error> {
+        Swizzle::new(if swizzled { 3 } else { 0 }, 4 - bytes.ilog2() as i64, 3)
+    }
+
+    /// Neighbouring lanes read neighbouring pieces of this size, in each of the swizzle's 8 rows.
+    const fn prove_reads(bytes: i64) -> Result<(), Error> {
+        let reads = tri!(try_layout!((32, 32 / bytes) : (1, 32)));
+        Access::new(&reads.swizzled(tri!(Self::swizzle(true, bytes))), bytes, 1).conflict_free()
+    }
+
+    /// A warp's store to 8 lines, which starts at any of the first `starts` places that it can.
+    fn stores(&self, swizzled: bool, starts: i64) -> Result<Access, Error> {
+        let run = 1 + i64::from(self.paired);
+        let outputs = try_layout!(((4, 8), starts) : ((2, self.line_len), run))?;
+        Ok(Access::starts(&outputs.swizzled(Self::swizzle(swizzled, self.bytes)?), self.bytes, run))
     }
 
     /// Single stores are quicker without a swizzle, so it must save them more.
-    pub const fn wants_swizzle(&self) -> Result<bool, Error> {
-        Ok(tri!(self.conflicts(false, 1)) > tri!(self.conflicts(true, 1)) + !self.paired as i64)
+    pub fn wants_swizzle(&self) -> Result<bool, Error> {
+        let conflicts = |swizzled| self.stores(swizzled, 1)?.bank_conflicts();
+        Ok(conflicts(false)? > conflicts(true)? + i64::from(!self.paired))
     }
 }

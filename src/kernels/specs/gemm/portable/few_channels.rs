@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::banks::prove_all_pitches;
 use super::modes::{Input, ModeList, Stride, input_span, simplified};
 use super::output::{Destination, Ending, writes_runs};
 use super::patch::{Gathering, Patch, STEP_SLOTS};
@@ -12,6 +13,7 @@ use super::{
     slowest,
 };
 use crate::codegen::{In, Kernel, Target, TypeAlias};
+use crate::error::Error;
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
 use crate::layout::Properties;
 use crate::layout::index::Divisor;
@@ -127,14 +129,17 @@ impl FewChannelsKernel {
         2 + u32::from(self.tight)
     }
 
-    pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<FewChannelsParams> {
+    pub(super) fn declare(&self, recipe: &Recipe) -> Result<Kernel<FewChannelsParams>, Error> {
+        prove_all_pitches()?;
         let kernel = Kernel::new("gemm/portable/few_channels.cu", "few_channels")
             .threads(THREADS)
             .target(if self.tight { Target::Hopper } else { Target::Portable })
             .resident_blocks(self.resident_blocks())
             .shared_bytes(LEAST_SHARED_BYTES)
-            .declare("Input", &TypeAlias(self.math.input()));
-        self.ending.declare(recipe, kernel)
+            .declare("Input", &TypeAlias(self.math.input()))
+            .declare("kSegments", &(SEGMENTS as u32))
+            .declare("kSetFilters", &SET_FILTERS);
+        Ok(self.ending.declare(recipe, kernel))
     }
 }
 
@@ -220,12 +225,10 @@ impl FewChannels {
         let (y, x) = (axis(&y, tile[0], pitch)?, axis(&x, tile[1], 2 * depth)?);
         let (c, d) = (strides(|mode| mode.c), strides(|mode| mode.d));
         let segment = |index: usize| [8 * index as u32 / tile[1], 8 * index as u32 % tile[1]];
-        let segment_d = {
-            Array::from_fn(|index| {
-                let [down, across] = segment(index).map(i64::from);
-                down * d.data[1] + across * d.data[2]
-            })
-        };
+        let segment_d = Array::from_fn(|index| {
+            let [down, across] = segment(index).map(i64::from);
+            down * d.data[1] + across * d.data[2]
+        });
         let params = FewChannelsParams {
             a: In::NULL,
             b: In::NULL,

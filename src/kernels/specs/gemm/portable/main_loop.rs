@@ -10,7 +10,9 @@ use super::modes::{
 use super::output::{Destination, Ending, RUN, is_transposed};
 use super::staging::Staging;
 use super::tile::{Math, TABLE_PERIOD, Tile};
-use super::{LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds};
+use super::{
+    LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds, slowest,
+};
 use crate::codegen::{In, Kernel, Out, TypeAlias};
 use crate::element::ScalarKind;
 use crate::error::Error;
@@ -49,7 +51,6 @@ params! {
         start: i64,
         lens: Array<u32, 2>,
         before: Array<u32, 2>,
-        any: bool,
     }
 
     /// Block scales, or null pointers.
@@ -344,8 +345,7 @@ fn padding(problem: &Problem) -> Option<LoopPadding> {
         let stride = axis.stride as i64 * problem.flavor.inputs[0].bytes() as i64;
         start = start.wrapping_sub(stride.wrapping_mul(axis.before as i64));
     }
-    let any = !problem.padded.is_empty();
-    Some(LoopPadding { start, lens: Array::new(lens), before: Array::new(before), any })
+    Some(LoopPadding { start, lens: Array::new(lens), before: Array::new(before) })
 }
 
 /// `None` if the problem has block scales, and these kernels have none.
@@ -373,7 +373,8 @@ fn products_per_cycle(card: &Properties, math: Math) -> f64 {
         Math::Tf32 => 0.42 * sixteen_bit,
         Math::F32 | Math::F64 if card.capability == 80 => 56.0,
         Math::F64 if !is_for_servers => 2.0,
-        Math::F32 | Math::F64 => 98.0,
+        Math::F32 => 115.0,
+        Math::F64 => 98.0,
     }
 }
 
@@ -390,10 +391,15 @@ fn seconds(
     let small = if is_slow { 0.85 } else { 0.72 };
     let rate = products_per_cycle(card, tile.math)
         * if *tile == Tile::large(tile.math) { 1.0 } else { small };
+    // A convolution has a loop of its own, if its filters are plain and lie along the depth.
+    let has_vectors_along_depth = |operand: &LoopOperand| operand.width == 16 && !operand.mn_major;
+    let is_steady =
+        params.b.linear && [&params.a, &params.b].into_iter().all(has_vectors_along_depth);
     let masked_copies = |operand: &LoopOperand, extent: f64| {
         let each_byte = match operand.width {
             16 if operand.linear => 0.0,
-            _ if operand.linear && tile.math == Math::F32 => 0.0,
+            _ if operand.linear && tile.math == Math::F32 => 0.02,
+            _ if is_steady => 0.03,
             4.. => 0.09,
             narrow => 0.47 / f64::from(narrow),
         };
@@ -416,5 +422,5 @@ fn seconds(
     let weights = f64::from(params.groups.count.max(1));
     let written = f64::from(splits) * m * n * problem.flavor.output.bytes() as f64;
     let bytes = batch * ((m + weights * n) * k * tile.math.bytes() as f64 + written);
-    Some(LAUNCH_SECONDS + cycle_seconds(card, cycles).max(memory_seconds(card, 1.5 * bytes)))
+    Some(LAUNCH_SECONDS + slowest([cycle_seconds(card, cycles), memory_seconds(card, 1.5 * bytes)]))
 }

@@ -37,7 +37,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {
-            Ok(kernel.declare(recipe))
+            kernel.declare(recipe)
         })
         .family(&family("finish"), Ending::all(recipe), |ending| {
             Ok(finish::declare(ending, recipe))
@@ -66,6 +66,8 @@ fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     kept
 }
 
+/// The bytes of the widest copy.
+const CHUNK: u32 = 16;
 /// What a kernel takes that has almost nothing to do.
 const LAUNCH_SECONDS: f64 = 2e-6;
 

@@ -1,5 +1,6 @@
 //! The patch of the input in few_channels.cu: how it lies, and how fragments are gathered from it.
 
+use super::CHUNK;
 use super::window::Windows;
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Swizzle;
@@ -7,7 +8,6 @@ use crate::layout::analysis::listed_conflicts;
 
 /// The depth of one `mma.sync`.
 pub(super) const STEP_SLOTS: u32 = 16;
-const CHUNK: u32 = 16;
 /// A pitch that is longer by this many chunks meets the same banks.
 const PERIOD: usize = 8;
 

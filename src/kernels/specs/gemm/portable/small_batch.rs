@@ -5,10 +5,10 @@ use std::fmt;
 use super::banks::{self, Staged};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
-use super::small_operand::{CACHE_LINE, CHUNK, SmallOperand};
+use super::small_operand::{CACHE_LINE, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
-    Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
+    Blocks, CHUNK, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
 };
 use crate::codegen::{In, Kernel, TypeAlias};
 use crate::error::Error;
@@ -18,7 +18,7 @@ use crate::layout::index::Divisor;
 use crate::params;
 use crate::static_array::StaticallyIndexedArray as Array;
 
-const MOST_THREADS: u32 = 256;
+pub(super) const MOST_THREADS: u32 = 256;
 /// The address bits that tell the chunks of a cache line apart.
 const SWIZZLE: u32 = CACHE_LINE - CHUNK;
 
@@ -42,7 +42,7 @@ params! {
         tiles: u32,
         tiles_across: Divisor,
         log_team_warps: u32,
-        /// Where a chunk of zeros lies in shared memory.
+        /// Where a cache line of zeros lies in shared memory.
         zeros: u32,
         /// Of a matrix of D.
         lines: Divisor,
@@ -133,7 +133,7 @@ impl SmallKernel {
     }
 
     pub(super) fn declare(&self, recipe: &Recipe) -> Result<Kernel<SmallParams>, Error> {
-        banks::prove_lines((MOST_THREADS * CHUNK / 8).into())?;
+        banks::prove_all_pitches()?;
         let kernel = Kernel::new("gemm/portable/small_batch.cu", "small_batch")
             .threads(MOST_THREADS)
             .resident_blocks(self.resident_blocks())
@@ -303,7 +303,7 @@ impl<'a> Products<'a> {
         let mut operands = self.operands(card, kernel.gathers, threads)?;
         let matrices = self.share(card, &operands, kernel, kind);
         let zeros = self.place(&mut operands, kernel, kind.has_turns, matrices);
-        let shared_bytes = zeros + CHUNK;
+        let shared_bytes = zeros + CACHE_LINE;
         let fits = shared_bytes <= LEAST_SHARED_BYTES
             && operands.iter().all(|operand| operand.can_reach(matrices));
         fits.then_some(())?;

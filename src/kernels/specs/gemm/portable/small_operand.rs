@@ -1,6 +1,7 @@
 //! An operand of the kernel for small matrices: how it is copied, and where it lies.
 
-use super::banks::{gather_conflicts, swizzle_of_lines};
+use super::CHUNK;
+use super::banks::{gather, swizzle_of_lines};
 use super::modes::{Input, input_span};
 use super::tile::LEAST_SHARED_BYTES;
 use crate::codegen::In;
@@ -9,8 +10,6 @@ use crate::layout::index::Divisor;
 use crate::params;
 use crate::static_array::StaticallyIndexedArray as Array;
 
-/// The bytes of one copy.
-pub(super) const CHUNK: u32 = 16;
 /// Bytes that are copied as they lie keep their place within this many.
 pub(super) const CACHE_LINE: u32 = 128;
 
@@ -112,7 +111,7 @@ impl SmallOperand {
     pub(super) fn gather_conflicts(&self) -> Option<u32> {
         let line = i64::from(self.line_bytes / 2);
         let steps = if self.mn_major { [2 * line, 1] } else { [2, line] };
-        Some(gather_conflicts(steps, 1).ok()? as u32)
+        Some(gather(steps, 1).ok()?.bank_conflicts().ok()? as u32)
     }
 
     /// The bytes of a matrix in the second buffer, in a block that takes one turn or several.

@@ -146,39 +146,9 @@ fn first_layers_gather_from_patches() {
     }
 }
 
-/// The bounds of docs/portable.md. A swizzle repeats after 1024 bytes, and so do these.
 #[test]
-fn staged_outputs_have_bounded_conflicts() {
-    let worst = |bytes: i64, paired: bool, lens: &mut dyn Iterator<Item = i64>| {
-        let of_len = |line_len| {
-            let staged = banks::Staged { line_len, bytes, paired };
-            staged.conflicts(staged.wants_swizzle().unwrap(), 1024 / bytes).unwrap()
-        };
-        lens.map(of_len).max().unwrap()
-    };
-    let found = [2, 4].map(|bytes| {
-        let below = |end| {
-            worst(bytes, true, &mut (2..end).step_by(2)).max(worst(bytes, false, &mut (1..end)))
-        };
-        [below(21), below(128), below(1025)]
-    });
-    assert_eq!(found, [[2, 4, 8], [4, 4, 8]]);
-}
-
-#[test]
-fn gathers_have_bounded_conflicts() {
-    let worst = |gathered: i64, most_step: i64| {
-        let of_step = |step| banks::gather_conflicts([gathered.max(2), step], gathered).unwrap();
-        (gathered..=most_step).step_by(gathered as usize).map(of_step).max().unwrap()
-    };
-    assert_eq!(
-        [8, 20, 60].map(|step| [1, 2].map(|gathered| worst(gathered, step))),
-        [[1; 2], [2; 2], [4; 2]]
-    );
-    assert_eq!([16, 56].map(|step| worst(4, step)), [1, 2]);
-    // Small matrices whose lines are the depth's.
-    let across = |line: i64| banks::gather_conflicts([2 * line, 1], 1).unwrap();
-    assert_eq!((1..=32).map(across).max(), Some(4));
+fn conflicts_are_bounded_for_every_pitch() {
+    banks::prove_all_pitches().unwrap();
 }
 
 #[test]
