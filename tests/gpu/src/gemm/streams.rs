@@ -1,12 +1,16 @@
 //! Threads, streams, graphs, and a long run.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fs, thread};
 
 use tilewright::cuda::Gpu;
 use tilewright::cudarc::driver::sys::{self, CUmemPool_attribute};
+use tilewright::cudarc::driver::{CudaSlice, CudaStream};
 use tilewright::element::bf16;
-use tilewright::kernels::{Operands, Product, Recipe};
+use tilewright::kernels::{Fill, Operands, Product, Recipe};
+use tilewright::layout::Strided;
+use tilewright::tensor::ViewMut;
 
 use super::job::{Job, Setup, Typed, Way, expected};
 use super::random::edge_cases;
@@ -124,9 +128,51 @@ fn a_graph_follows_the_groups_as_they_change() {
     }
 }
 
+/// A fill, a copy of that into another order, and a cast of that. Each reads what the last wrote.
+struct Chain {
+    layouts: [Strided; 3],
+    filled: CudaSlice<f32>,
+    copied: CudaSlice<f32>,
+    cast: CudaSlice<bf16>,
+}
+
+impl Chain {
+    fn new(stream: &Arc<CudaStream>, lengths: &[usize]) -> Self {
+        let layouts = [packed(lengths), Strided::column_major(lengths).unwrap(), packed(lengths)];
+        let size = layouts[0].size();
+        let [filled, copied] = [(); 2].map(|()| stream.alloc_zeros(size).unwrap());
+        Self { layouts, filled, copied, cast: stream.alloc_zeros(size).unwrap() }
+    }
+
+    /// Each round has other values, so that none can pass on those of the one before.
+    fn launch(&mut self, gpu: &Gpu, round: u64) {
+        let (stream, [first, second, third]) = (&self.filled.stream().clone(), self.layouts);
+        let fill = match round % 2 {
+            0 => Fill::Sequential(round as f32),
+            _ => Fill::Uniform { seed: round, low: -1.0, high: 1.0 },
+        };
+        gpu.fill(stream, (&mut self.filled, &first), fill).unwrap();
+        gpu.copy(stream, (&self.filled, first), (&mut self.copied, second)).unwrap();
+        gpu.copy_cast(stream, (&self.copied, second), (&mut self.cast, third)).unwrap();
+    }
+
+    fn verify(&self, round: u64) {
+        let mut expected = vec![0.0_f32; self.cast.len()];
+        let mut view = ViewMut::new(&mut expected, self.layouts[2]).unwrap();
+        match round % 2 {
+            0 => view.fill_sequential(round as f32),
+            _ => view.fill_uniform(round, -1.0, 1.0).unwrap(),
+        }
+        let actual = self.cast.stream().clone_dtoh(&self.cast).unwrap();
+        let is_right = actual.into_iter().eq(expected.into_iter().map(bf16::from_f32));
+        assert!(is_right, "{} in round {round}", self.layouts[0]);
+    }
+}
+
+/// A round has 100 products, 20 fills and 40 copies.
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn ten_thousand_mixed_products_on_four_streams_are_right_and_leak_nothing() {
+fn ten_thousand_mixed_operations_on_four_streams_are_right_and_leak_nothing() {
     if !is_alone() {
         return;
     }
@@ -138,25 +184,29 @@ fn ten_thousand_mixed_products_on_four_streams_are_right_and_leak_nothing() {
         let stream = gpu.context().new_stream().unwrap();
         let jobs =
             trials.by_ref().take(25).map(|trial| Setup::default().job(&gpu, &stream, &trial));
-        jobs.collect::<Vec<_>>()
+        let shapes: [&[usize]; 5] = [&[1000], &[96, 128], &[67, 131], &[5, 33, 17, 3], &[3; 8]];
+        (jobs.collect::<Vec<_>>(), shapes.map(|lengths| Chain::new(&stream, lengths)))
     });
-    let mut run = |rounds: usize| {
+    let mut run = |rounds: u64| {
         thread::scope(|scope| {
-            for jobs in &mut lanes {
+            for (jobs, chains) in &mut lanes {
+                let (gpu, ways) = (&gpu, [Way::OneCall, Way::Plan(0), Way::Plan(1)]);
                 scope.spawn(move || {
-                    for way in
-                        [Way::OneCall, Way::Plan(0), Way::Plan(1)].into_iter().cycle().take(rounds)
-                    {
+                    for (round, way) in (0..rounds).zip(ways.into_iter().cycle()) {
                         jobs.iter_mut().for_each(|job| job.reset());
-                        jobs.iter_mut().for_each(|job| job.launch(way));
+                        for (jobs, chain) in jobs.chunks_mut(5).zip(chains.iter_mut()) {
+                            jobs.iter_mut().for_each(|job| job.launch(way));
+                            chain.launch(gpu, round);
+                        }
                         jobs.iter().for_each(|job| job.verify(way));
+                        chains.iter().for_each(|chain| chain.verify(round));
                     }
                 });
             }
         });
         memory_in_use(&gpu)
     };
-    let ([device, host], [device_after, host_after]) = (run(9), run(100));
+    let ([device, host], [device_after, host_after]) = (run(9), run(63));
     assert_eq!(device_after, device);
     assert!(host_after < host + (4 << 20), "the host's {host} bytes grew to {host_after}");
 }
