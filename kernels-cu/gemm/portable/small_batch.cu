@@ -90,20 +90,12 @@ __device__ __forceinline__ Corner corner_of(const SmallParams& p, unsigned first
     return {outer, inner, outer * p.line_bytes.divisor + inner * unsigned{sizeof(Bits)}};
 }
 
-// The same value. What follows from it is not worked out before the loops, and spilled.
-__device__ __forceinline__ unsigned anew(unsigned value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
 template <Staging kStaging, bool kReadsAddend>
 __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share& share,
                                               unsigned matrix, Corner corner,
                                               const WarpSums& sums) {
     const Destination& to = p.to;
-#if __CUDA_ARCH__ < 900
-    corner.outer = anew(corner.outer), corner.inner = anew(corner.inner);
-#endif
+    corner.outer = anew<900>(corner.outer), corner.inner = anew<900>(corner.inner);
     const unsigned outer = corner.outer, inner = corner.inner, line_bytes = p.line_bytes.divisor;
     const unsigned start =
         corner.byte + (tw::shared_base() + share.shift + matrix * to.outer.size * line_bytes);

@@ -6,6 +6,14 @@
 
 #include "small_operand.cuh"
 
+// The same value. On architectures below `kBelow`, what follows from it is worked out in place: the
+// compiler would do that before the loops, and spill it.
+template <int kBelow = 1 << 30>
+__device__ __forceinline__ unsigned anew(unsigned value) {
+    if (__CUDA_ARCH__ < kBelow) asm volatile("" : "+r"(value));
+    return value;
+}
+
 // Reads the fragments of one warp tile, in any of a turn's matrices.
 template <bool kIsLeft>
 class Fragments {
@@ -13,7 +21,7 @@ public:
     __device__ __forceinline__ Fragments(const SmallOperand& operand, unsigned turn, unsigned first,
                                          unsigned size)
         : operand(operand) {
-        const unsigned lane = tw::lane_index(), row = lane % 8;
+        const unsigned lane = anew<900>(tw::lane_index()), row = lane % 8;
         const unsigned mn_half = kIsLeft ? lane / 8 % 2 : lane / 16;
         const unsigned k_half = kIsLeft ? lane / 16 : lane / 8 % 2;
         k = 8 * k_half + (operand.mn_major ? row : 0);
