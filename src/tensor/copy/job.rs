@@ -2,7 +2,11 @@
 
 use super::ahead::Ahead;
 use super::mover::{self, Mover};
+#[cfg(feature = "std")]
+use super::{ahead::LINE, transpose::PAGE};
 use crate::element::{Plain, Scalar};
+#[cfg(feature = "std")]
+use crate::layout::Loop;
 use crate::layout::{LoopOrder, LoopPlan, Strided, Swizzle};
 
 /// What depends on the element types. All else is compiled once, in this crate.
@@ -162,18 +166,61 @@ impl Job {
         } else if bytes <= Self::CACHED_BYTES {
             12
         } else {
-            super::ahead::LINE
+            LINE
         };
+        // SAFETY: the caller's promise.
+        if direct && unsafe { self.run_in_strips(plan) } {
+            return true;
+        }
         let rows_are_runs = inner.strides[1] == 0 || plan.fastest_loop(1) == plan.outer().len();
         let long = if inner.is_contiguous() { least_run } else { least_run.clamp(256, 2048) };
         let same_order =
             plan.loops().is_sorted_by(|a, b| a.strides[1] >= b.strides[1] && b.strides[1] > 0);
         let row = inner.length * size;
+        // The plain loop has vectors for these, and passes over the source while that is cached.
+        let channels = size == 8 && matches!(inner.strides, [1, 2 | 3]) && inner.length >= 16;
+        let near = plan.outer().last().is_some_and(|next| next.strides[1] == 1) && row <= 4 * PAGE;
+        if direct && channels && (near || bytes <= Self::CACHED_BYTES) {
+            return false;
+        }
         if rows_are_runs && row >= long || same_order && row >= 16 || size >= least_run.max(16) {
             return false;
         }
         // SAFETY: the caller's promise.
         unsafe { super::tiled::run(level, self, plan) };
+        true
+    }
+
+    /// Short rows that lie whole pages apart push each other out of the first cache, with the starts
+    /// of their neighbours. If the plan reads such rows, this takes a few at a time.
+    ///
+    /// # Safety
+    /// As [`run`](Self::run).
+    unsafe fn run_in_strips(&self, plan: &LoopPlan<2>) -> bool {
+        const STRIP: usize = 4;
+        let (size, &[ref rest @ .., next, rows, row]) = (self.conversion.sizes[0], plan.loops())
+        else {
+            return false;
+        };
+        let pitch = rows.strides[1].unsigned_abs() * size;
+        let crowded = rows.length << (pitch | PAGE).trailing_zeros() > 8 * PAGE;
+        let short = row.is_contiguous() && (LINE..=8 * LINE).contains(&(row.length * size));
+        if !(crowded
+            && short
+            && next.strides[1] == row.length as isize
+            && rows.length.is_multiple_of(STRIP))
+        {
+            return false;
+        }
+        let strips = Loop {
+            length: rows.length / STRIP,
+            strides: rows.strides.map(|stride| stride * STRIP as isize),
+            ..rows
+        };
+        let loops = [rest, &[strips, next, Loop { length: STRIP, ..rows }, row]].concat();
+        let ends = Ends { dst: self.dst, src: self.src, swizzles: self.swizzles, stream: None };
+        // SAFETY: these loops visit what the plan's do.
+        unsafe { (self.conversion.convert)(&ends, plan.offsets(), &loops) };
         true
     }
 

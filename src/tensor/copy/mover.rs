@@ -1,5 +1,7 @@
 //! Runs a copy's plan as it stands: the only code that is compiled for each element type.
 
+use core::array;
+
 use super::job::Ends;
 use super::rows;
 use crate::element::{Plain, Scalar};
@@ -89,16 +91,7 @@ pub(super) unsafe fn cast<S: Scalar, D: Scalar>(ends: &Ends, first: [usize; 2], 
         } else if rows.are_tiny(size_of::<D>()) {
             listed(ends, first, loops, S::cast::<D>);
         } else if rows.inner.is_contiguous() && length >= SHORT {
-            vectorized(
-                length * rows.outer.length,
-                #[inline(always)]
-                move || {
-                    rows.for_each(
-                        #[inline(always)]
-                        |[to, from]| row(dst.add(to), src.add(from), length, [1, 1], S::cast),
-                    );
-                },
-            );
+            spaced::<_, _, 1>(dst, src, rows, S::cast);
         } else {
             strided(ends, rows, S::cast::<D>);
         }
@@ -119,6 +112,59 @@ unsafe fn row<S: Copy, D>(
         // SAFETY: the caller's promise.
         unsafe { dst.offset(i * strides[0]).write(convert(*src.offset(i * strides[1]))) };
     }
+}
+
+/// A [`row`] of more than 8 elements that is contiguous in the destination, with several elements
+/// in each store. The last store moves back to fit.
+#[inline(always)]
+unsafe fn gather<S: Copy, D>(
+    dst: *mut D,
+    src: *const S,
+    length: usize,
+    stride: isize,
+    convert: impl Fn(S) -> D,
+) {
+    // SAFETY: the caller's promise.
+    let four = |at: usize| unsafe {
+        let values: [D; 4] = array::from_fn(|i| convert(*src.offset((at + i) as isize * stride)));
+        dst.add(at).cast::<[D; 4]>().write(values);
+    };
+    let mut at = 0;
+    while at + 8 <= length {
+        four(at);
+        four(at + 4);
+        at += 8;
+    }
+    if at + 4 < length {
+        four(at);
+    }
+    if at < length {
+        four(length - 4);
+    }
+}
+
+/// Contiguous rows that read every `STRIDE`th element, with the widest vectors.
+#[inline(always)]
+unsafe fn spaced<S: Copy, D, const STRIDE: isize>(
+    dst: *mut D,
+    src: *const S,
+    rows: Rows,
+    convert: impl Fn(S) -> D + Copy,
+) {
+    let length = rows.inner.length;
+    vectorized(
+        length * rows.outer.length,
+        #[inline(always)]
+        move || {
+            rows.for_each(
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |[to, from]| unsafe {
+                    row(dst.add(to), src.add(from), length, [1, STRIDE], convert)
+                },
+            );
+        },
+    );
 }
 
 /// Makes constants of the strides that vectorise, and unrolls a short row.
@@ -143,6 +189,11 @@ unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S)
             }),
             [1, -1] => rows
                 .for_each(|[to, from]| row(dst.add(to), src.add(from), length, [1, -1], convert)),
+            // No transpose is this narrow.
+            [1, 2] if size_of::<D>() == 8 => spaced::<_, _, 2>(dst, src, rows, convert),
+            [1, 3] if size_of::<D>() == 8 => spaced::<_, _, 3>(dst, src, rows, convert),
+            [1, stride] if size_of::<D>() <= 8 => rows
+                .for_each(|[to, from]| gather(dst.add(to), src.add(from), length, stride, convert)),
             _ => rows
                 .for_each(|[to, from]| row(dst.add(to), src.add(from), length, strides, convert)),
         }

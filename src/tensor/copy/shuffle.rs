@@ -16,6 +16,11 @@ use crate::layout::Loop;
 /// The widest vector, and the slack that a scratch buffer needs at its end.
 pub(super) const WIDEST: usize = 64;
 const NARROW: usize = 16;
+/// This many vectors are made together. They share each window's masks, and their loads do not
+/// wait for each other's stores.
+const BATCH: usize = 4;
+/// The bytes that are made between two fetches ahead.
+const BURST: usize = 512;
 
 #[derive(Clone, Copy)]
 struct Window {
@@ -41,27 +46,17 @@ pub(super) struct Shuffle {
     vectors: [Vec<isize>; 2],
 }
 
-/// Runs `$vector` for each vector, with the usual numbers of windows made constants.
-macro_rules! for_each_vector {
-    ($shuffle:ident, $windows:ident, $ahead:ident, |$to:ident, $from:ident| $vector:block) => {{
-        macro_rules! with {
-                                    ($some:expr) => {{
-                                        let ($windows, [to, from]) = ($some, &$shuffle.vectors);
-                                        let burst = 512 / $shuffle.width;
-                                        for (to, from) in to.chunks(burst).zip(from.chunks(burst)) {
-                                            $ahead.keep_pace(burst * $shuffle.used);
-                                            for (&$to, &$from) in to.iter().zip(from) $vector
-                                        }
-                                    }};
-                                }
+/// Runs `$body` for each batch, with the usual numbers of windows made constants.
+macro_rules! for_each_batch {
+    ($shuffle:ident, $windows:ident, $ahead:ident, $body:expr) => {
         match $windows[..] {
-            [a] => with!([a]),
-            [a, b] => with!([a, b]),
-            [a, b, c] => with!([a, b, c]),
-            [a, b, c, d] => with!([a, b, c, d]),
-            _ => with!(&$windows[..]),
+            [a] => $shuffle.for_each_batch(&[a], $ahead, $body),
+            [a, b] => $shuffle.for_each_batch(&[a, b], $ahead, $body),
+            [a, b, c] => $shuffle.for_each_batch(&[a, b, c], $ahead, $body),
+            [a, b, c, d] => $shuffle.for_each_batch(&[a, b, c, d], $ahead, $body),
+            _ => $shuffle.for_each_batch(&$windows, $ahead, $body),
         }
-    }};
+    };
 }
 
 impl Shuffle {
@@ -110,15 +105,62 @@ impl Shuffle {
 
     /// Readies it to [`run`](Self::run).
     pub fn list_vectors(&mut self) {
-        let cuts = starts(self.cut.length, self.turns_in_vector);
+        let counts = self.counts_rows();
+        let cuts =
+            starts(self.cut.length, if counts { self.cut.length } else { self.turns_in_vector });
         let count = self.outer.iter().fold(cuts.len(), |count, level| count * level.length);
         for (side, offsets) in self.vectors.iter_mut().enumerate() {
-            offsets.reserve(count);
+            offsets.reserve(count + BATCH);
             offsets.extend(cuts.clone().map(|turn| turn as isize * self.cut.strides[side]));
             self.outer
                 .iter()
                 .rev()
                 .for_each(|level| repeat(offsets, level.length, level.strides[side]));
+            if !counts {
+                offsets.resize(count.next_multiple_of(BATCH), offsets[count - 1]);
+            }
+        }
+    }
+
+    /// Whether only each row's first vector is listed. Counting is quicker than reading a list.
+    fn counts_rows(&self) -> bool {
+        self.cut.length > 3 * self.turns_in_vector && self.windows.len() <= 4
+    }
+
+    /// Calls `body` with the windows, and the offsets of up to a batch of vectors on both sides.
+    #[inline(always)]
+    fn for_each_batch<W>(
+        &self,
+        windows: &[W],
+        ahead: &Ahead,
+        body: impl Fn(&[W], &[isize], &[isize]),
+    ) {
+        let [to, from] = &self.vectors;
+        if windows.len() <= 4 && self.counts_rows() {
+            let (turns, Loop { length, strides, .. }) = (self.turns_in_vector, self.cut);
+            let [steps, last] =
+                [turns, length - turns].map(|turn| strides.map(|s| s * turn as isize));
+            let burst = steps[0] * (BURST / self.width) as isize;
+            for (mut to, mut from) in to.iter().copied().zip(from.iter().copied()) {
+                let last = [to + last[0], from + last[1]];
+                while to < last[0] {
+                    let end = last[0].min(to + burst);
+                    ahead.keep_pace((end - to) as usize);
+                    while to < end {
+                        body(windows, &[to], &[from]);
+                        (to, from) = (to + steps[0], from + steps[1]);
+                    }
+                }
+                body(windows, &last[..1], &last[1..]);
+            }
+            return;
+        }
+        let burst = BURST / self.width;
+        for (to, from) in to.chunks(burst).zip(from.chunks(burst)) {
+            ahead.keep_pace(burst * self.used);
+            for (to, from) in to.as_chunks::<BATCH>().0.iter().zip(from.as_chunks::<BATCH>().0) {
+                body(windows, &{ *to }, &{ *from });
+            }
         }
     }
 
@@ -142,20 +184,27 @@ impl Shuffle {
         // SAFETY: the array holds a vector.
         let indices = unsafe { _mm512_loadu_si512(self.indices.as_ptr().cast()) };
         let (windows, used) = (&self.windows, u64::MAX >> (64 - self.used));
-        for_each_vector!(self, windows, ahead, |to, from| {
-            let mut vector = _mm512_setzero_si512();
-            for window in windows.iter() {
-                // SAFETY: the mask keeps to the tile's bytes.
-                let loaded = unsafe {
-                    _mm512_maskz_loadu_epi8(window.reads, src.offset(from + window.start).cast())
-                };
-                vector = _mm512_mask_permutexvar_epi8(vector, window.writes, indices, loaded);
+        for_each_batch!(self, windows, ahead, |windows, to, from| {
+            let mut vectors = [_mm512_setzero_si512(); BATCH];
+            for window in windows {
+                for (vector, from) in vectors.iter_mut().zip(from) {
+                    // SAFETY: the mask keeps to the tile's bytes.
+                    let loaded = unsafe {
+                        _mm512_maskz_loadu_epi8(
+                            window.reads,
+                            src.offset(from + window.start).cast(),
+                        )
+                    };
+                    *vector = _mm512_mask_permutexvar_epi8(*vector, window.writes, indices, loaded);
+                }
             }
-            // SAFETY: the mask keeps to the tile's bytes. A store is quicker without one.
-            unsafe {
-                match used {
-                    u64::MAX => _mm512_storeu_si512(dst.offset(to).cast(), vector),
-                    _ => _mm512_mask_storeu_epi8(dst.offset(to).cast(), used, vector),
+            for (vector, to) in vectors.into_iter().zip(to) {
+                // SAFETY: the mask keeps to the tile's bytes. A store is quicker without one.
+                unsafe {
+                    match used {
+                        u64::MAX => _mm512_storeu_si512(dst.offset(*to).cast(), vector),
+                        _ => _mm512_mask_storeu_epi8(dst.offset(*to).cast(), used, vector),
+                    }
                 }
             }
         });
@@ -173,15 +222,26 @@ impl Shuffle {
             .iter()
             .map(|window| (window.start, u8x16::from_fn(simd, |byte| index(window, byte))));
         let windows: Vec<_> = windows.collect();
-        for_each_vector!(self, windows, ahead, |to, from| {
-            let mut vector = u8x16::splat(simd, 0);
-            for (start, indices) in windows.iter() {
-                // SAFETY: a window starts at an element, and ends in the slack at the latest.
-                let loaded: u8x16<S> = unsafe { load(simd, src.offset(from + start)) };
-                vector |= loaded.swizzle_dyn_precise(*indices);
+        for_each_batch!(
+            self,
+            windows,
+            ahead,
+            #[inline(always)]
+            |windows, to, from| {
+                let mut vectors = [u8x16::splat(simd, 0); BATCH];
+                for (start, indices) in windows {
+                    for (vector, from) in vectors.iter_mut().zip(from) {
+                        // SAFETY: a window starts at an element, and ends in the slack at the latest.
+                        let loaded: u8x16<S> = unsafe { load(simd, src.offset(from + start)) };
+                        *vector |= loaded.swizzle_dyn_precise(*indices);
+                    }
+                }
+                for (vector, to) in vectors.into_iter().zip(to) {
+                    // SAFETY: as for a window.
+                    vector
+                        .store_slice(unsafe { slice::from_raw_parts_mut(dst.offset(*to), NARROW) });
+                }
             }
-            // SAFETY: as for a window.
-            vector.store_slice(unsafe { slice::from_raw_parts_mut(dst.offset(to), NARROW) });
-        });
+        );
     }
 }

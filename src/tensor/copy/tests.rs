@@ -10,10 +10,11 @@ use crate::tensor::{Guarded, View, ViewMut};
 
 fn levels() -> Vec<Level> {
     let best = Level::new();
-    let mut levels = vec![best, Level::baseline()];
     #[cfg(target_arch = "x86_64")]
-    levels.extend(best.as_avx2().map(Level::Avx2));
-    levels
+    let between = best.as_avx2().map(Level::Avx2);
+    #[cfg(not(target_arch = "x86_64"))]
+    let between = None;
+    [best, Level::baseline()].into_iter().chain(between).collect()
 }
 
 /// Returns how many times the vector code took the copy.
@@ -90,6 +91,31 @@ fn shared_rows_of_any_length_are_copied_at_any_alignment() {
             Strided::new(from.lengths(), &[3 * pitch, pitch, 1], length % 67).unwrap(),
             from,
         );
+    }
+}
+
+/// Rows that share the sets of a cache take other orders, which depend on where a line starts. A
+/// few channels take other loops.
+#[test]
+fn crowded_rows_and_few_channels_are_copied_at_any_alignment() {
+    let cases: [(&[usize], &[usize]); 7] = [
+        (&[256, 67], &[1, 0]),
+        (&[67, 256], &[1, 0]),
+        (&[1024, 37], &[1, 0]),
+        (&[2, 12, 64, 64], &[0, 2, 1, 3]),
+        (&[57, 131, 2], &[0, 2, 1]),
+        (&[41, 263, 3], &[2, 0, 1]),
+        (&[7, 19, 5], &[0, 2, 1]),
+    ];
+    for (lengths, axes) in cases {
+        let from = Strided::row_major(lengths).unwrap().permute(axes).unwrap();
+        let packed = Strided::row_major(from.lengths()).unwrap();
+        for offset in [0, 1, 4, 7, 15] {
+            let to = Strided::new(packed.lengths(), packed.strides(), offset).unwrap();
+            for check in [check::<u8>, check::<u16>, check::<u32>, check::<u64>] {
+                check(to, from);
+            }
+        }
     }
 }
 

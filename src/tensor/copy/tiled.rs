@@ -10,6 +10,7 @@ use super::ahead::{Ahead, LINE};
 use super::job::{Ends, Job};
 use super::permutation::{Permutation, repeat};
 use super::shuffle::WIDEST;
+use super::transpose::{CROWDED_PITCH, loses_lines};
 use crate::layout::strided_detail::moved;
 use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
@@ -21,8 +22,6 @@ const MOST_ROWS_BYTES: usize = 32 << 10;
 const FETCHED_BYTES: usize = 4 << 20;
 /// Longer runs than this gain nothing.
 const LONG_RUN: usize = 4096;
-/// Rows a multiple of this many bytes apart share a few sets of the first cache.
-const CROWDED_PITCH: usize = 1024;
 
 /// One value for each loop of the plan.
 type PerLoop<T> = [T; Strided::MAX_RANK];
@@ -86,18 +85,16 @@ impl<'a> Tile<'a> {
         })
     }
 
-    /// Whether a transpose would lose the destination's lines before it had filled them. Narrow
-    /// elements fill a line in several visits to each of many rows.
     fn crowds_the_cache(&self) -> bool {
         let mut rows = 1;
-        for &d in self.order(1).iter().filter(|_| self.size < 4) {
+        for &d in self.order(1) {
             if !(self.loops[d].strides[0].unsigned_abs() * self.size).is_multiple_of(CROWDED_PITCH)
             {
                 break;
             }
             rows *= self.turns[d];
         }
-        rows >= 32
+        loses_lines(self.size, rows)
     }
 
     fn in_memory(&self, side: usize) -> Place {

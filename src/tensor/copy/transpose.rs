@@ -18,7 +18,9 @@ const MOST_ROWS: usize = 16;
 const FIRST_CACHE_BYTES: usize = 16 << 10;
 const SECOND_CACHE_BYTES: usize = 256 << 10;
 /// Addresses this far apart share a set of the first cache.
-const PAGE: usize = 4096;
+pub(super) const PAGE: usize = 4096;
+/// Rows a multiple of this many bytes apart share a few sets of it.
+pub(super) const CROWDED_PITCH: usize = 1024;
 
 /// Where each row of one side starts, in bytes.
 #[derive(Clone, Copy)]
@@ -32,6 +34,14 @@ impl Starts<'_> {
         match self {
             Self::Even { count, .. } => *count,
             Self::Listed(starts) => starts.len(),
+        }
+    }
+
+    /// Every bit that is set in a distance between rows.
+    fn pitches(&self) -> usize {
+        match self {
+            Self::Even { pitch, .. } => *pitch as usize,
+            Self::Listed(starts) => starts.iter().fold(0, |bits, start| bits | *start as usize),
         }
     }
 }
@@ -99,31 +109,47 @@ impl Transpose<'_> {
     ) {
         let size = size_of::<V::Element>();
         let (dst_even, src_even) = (self.dst_rows.first::<LANES>(), self.src_rows.first::<ROWS>());
+        let (columns, rows) = (self.dst_rows.count(), self.src_rows.count());
+        // A line that two blocks share may leave the cache between them, if its rows are crowded.
+        // So blocks start at the destination's lines, or follow each other along the source's.
+        let whole_lines = ROWS * size == LINE;
+        let aligns =
+            whole_lines && rows >= 4 * ROWS && self.dst_rows.pitches().is_multiple_of(LINE);
+        let along_source = whole_lines
+            && rows > 4 * ROWS
+            && self.src_rows.pitches().is_multiple_of(CROWDED_PITCH)
+            && !self.dst_rows.pitches().is_multiple_of(CROWDED_PITCH);
         walk(
             self.batches,
             [0; 2],
             #[inline(always)]
             |[to, from], _| {
-                for j in starts(self.dst_rows.count(), LANES) {
-                    let (dst_base, dst_starts) = self.dst_rows.block(j, &dst_even);
-                    let dst = dst.wrapping_add(to).wrapping_offset(dst_base);
-                    for i in starts(self.src_rows.count(), ROWS) {
-                        if (i * LANES * size).is_multiple_of(512) {
-                            ahead.keep_pace((ROWS * LANES * size).max(512));
+                let (dst, src) = (dst.wrapping_add(to), src.wrapping_add(from));
+                let early = if aligns { dst.addr() / size % ROWS } else { 0 };
+                let turns = (rows + early).div_ceil(ROWS);
+                let strip = if along_source { 1 } else { turns };
+                for first in 0..=turns - strip {
+                    for j in starts(columns, LANES) {
+                        let (dst_base, dst_starts) = self.dst_rows.block(j, &dst_even);
+                        let dst = dst.wrapping_offset(dst_base);
+                        for turn in first..first + strip {
+                            let i = (turn * ROWS).saturating_sub(early).min(rows - ROWS);
+                            if (turn * ROWS * LANES * size).is_multiple_of(512) {
+                                ahead.keep_pace((ROWS * LANES * size).max(512));
+                            }
+                            let (src_base, src_starts) = self.src_rows.block(i, &src_even);
+                            let src = src.wrapping_offset(src_base).wrapping_add(j * size);
+                            // SAFETY: the block lies within the rows.
+                            unsafe {
+                                block::<S, V, ROWS, LANES>(
+                                    simd,
+                                    dst.wrapping_add(i * size),
+                                    dst_starts,
+                                    src,
+                                    src_starts,
+                                )
+                            };
                         }
-                        let (src_base, src_starts) = self.src_rows.block(i, &src_even);
-                        let src =
-                            src.wrapping_add(from).wrapping_offset(src_base).wrapping_add(j * size);
-                        // SAFETY: the block lies within the rows.
-                        unsafe {
-                            block::<S, V, ROWS, LANES>(
-                                simd,
-                                dst.wrapping_add(i * size),
-                                dst_starts,
-                                src,
-                                src_starts,
-                            )
-                        };
                     }
                 }
             },
@@ -204,6 +230,12 @@ unsafe fn block<S: Simd, V: SimdBase<S>, const ROWS: usize, const LANES: usize>(
     }
 }
 
+/// Whether a transpose to this many crowded rows would lose their lines before it had filled them.
+/// Narrow elements fill a line in several visits to each of many rows.
+pub(super) fn loses_lines(size: usize, rows: usize) -> bool {
+    size < 4 && rows >= 32
+}
+
 /// Transposes straight from the source to the destination, if one loop is contiguous in each, a
 /// block fits them and the caches need no tiles. Otherwise returns false.
 ///
@@ -232,7 +264,10 @@ pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>, bytes
         let pitch = inner.strides[1].unsigned_abs() * size;
         let each = (1 << (pitch | PAGE).trailing_zeros()).max(pitch.min(LINE));
         let held = outer[across].strides[0].unsigned_abs().saturating_mul(each);
-        if held >= FIRST_CACHE_BYTES && held.max(bytes) >= SECOND_CACHE_BYTES {
+        let dst_pitch = outer[across].strides[0].unsigned_abs() * size;
+        let crowded =
+            loses_lines(size, outer[across].length) && dst_pitch.is_multiple_of(CROWDED_PITCH);
+        if crowded || held >= FIRST_CACHE_BYTES && held.max(bytes) >= SECOND_CACHE_BYTES {
             return false;
         }
     }
