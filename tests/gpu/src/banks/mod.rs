@@ -67,10 +67,12 @@ const BROADCASTS: [Pattern; 6] = [
     ("(8,4):(4,0)", 4, 4, 1),
 ];
 
-fn instructions((_, element_bytes, vector, _): Pattern) -> &'static [Instruction] {
-    match element_bytes * vector {
-        16 => &[Instruction::Load, Instruction::Store, Instruction::LoadMatrix],
-        _ => &[Instruction::Load, Instruction::Store],
+fn instructions(gpu: &Gpu, (_, element_bytes, vector, _): Pattern) -> &'static [Instruction] {
+    use Instruction::*;
+    match (element_bytes * vector, gpu.properties().capability) {
+        (16, 90..) => &[Load, Store, LoadMatrix, StoreMatrix, StoreMatrixTransposed],
+        (16, _) => &[Load, Store, LoadMatrix],
+        _ => &[Load, Store],
     }
 }
 
@@ -101,7 +103,7 @@ fn measure(gpu: &Gpu, stream: &Arc<CudaStream>, pattern: Pattern, instruction: I
     let least = (0..5).map(|_| run()).min().unwrap();
     let measured = f64::from(least) / f64::from(WARPS * REPEATS * bytes.div_ceil(4));
     println!(
-        "{lanes:28} {bytes:2} B {:10} model {degree:2}, measured {measured:5.2}",
+        "{lanes:28} {bytes:2} B {:21} model {degree:2}, measured {measured:5.2}",
         format!("{instruction:?}")
     );
     measured
@@ -122,7 +124,7 @@ fn the_gpu_takes_the_predicted_cycles_or_fewer_for_a_broadcast() {
     let mut wrong = Vec::new();
     for (patterns, allowed) in [(&PATTERNS[..], 0.95..1.05), (&BROADCASTS[..], 0.0..1.05)] {
         for &pattern in patterns {
-            for &instruction in instructions(pattern) {
+            for &instruction in instructions(&gpu, pattern) {
                 let measured = measure(&gpu, &stream, pattern, instruction);
                 if !allowed.contains(&(measured / pattern.3 as f64)) {
                     wrong.push((pattern, instruction, measured));

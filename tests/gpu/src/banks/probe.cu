@@ -38,6 +38,21 @@ __device__ unsigned load_matrix(unsigned address) {
     return a ^ b ^ c ^ d;
 }
 
+template <bool kTransposed>
+__device__ unsigned store_matrix(unsigned address) {
+#if __CUDA_ARCH__ >= 900
+    if (kTransposed)
+        asm volatile(
+            "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %1, %1, %1};" ::"r"(address),
+            "r"(threadIdx.x));
+    else
+        asm volatile(
+            "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %1, %1, %1};" ::"r"(address),
+            "r"(threadIdx.x));
+#endif
+    return 0;
+}
+
 template <unsigned (*kInstruction)(unsigned)>
 __device__ void time(const Probe& p, unsigned address) {
     unsigned sum = 0;
@@ -46,7 +61,7 @@ __device__ void time(const Probe& p, unsigned address) {
 #pragma unroll 16
     for (unsigned i = 0; i < kRepeats; ++i) {
         sum ^= kInstruction(address);
-        // The compiler cannot know that the address stays, so it keeps every ldmatrix.
+        // The compiler cannot know that the address stays, so it keeps every instruction.
         address += p.zero;
     }
     unsigned unknown = __syncthreads_or(sum) & p.zero;
@@ -63,6 +78,8 @@ __device__ void probe(const Probe& p) {
     __shared__ __align__(128) unsigned char buffer[kBufferBytes];
     unsigned address = __cvta_generic_to_shared(buffer) + p.byte_offsets[threadIdx.x % 32];
     if (p.instruction == kLoadMatrix) return time<load_matrix>(p, address);
+    if (p.instruction == kStoreMatrix) return time<store_matrix<false>>(p, address);
+    if (p.instruction == kStoreMatrixTransposed) return time<store_matrix<true>>(p, address);
     time_width<1>(p, address);
     time_width<2>(p, address);
     time_width<4>(p, address);

@@ -18,6 +18,8 @@ pub enum Instruction {
     Load,
     Store,
     LoadMatrix,
+    StoreMatrix,
+    StoreMatrixTransposed,
 }
 
 /// Enough warps to keep shared memory busy, each repeating the same instruction.
@@ -31,6 +33,8 @@ pub fn add_to(kernels: &mut KernelSet) {
         .declare("kRepeats", &REPEATS)
         .declare("kBufferBytes", &BUFFER_BYTES)
         .declare("kStore", &(Instruction::Store as u32))
-        .declare("kLoadMatrix", &(Instruction::LoadMatrix as u32));
+        .declare("kLoadMatrix", &(Instruction::LoadMatrix as u32))
+        .declare("kStoreMatrix", &(Instruction::StoreMatrix as u32))
+        .declare("kStoreMatrixTransposed", &(Instruction::StoreMatrixTransposed as u32));
     kernels.kernel("probe", kernel);
 }
