@@ -100,6 +100,7 @@ impl Meter {
     }
 
     /// The measure, or else the first lane whose vector is misaligned.
+    #[inline]
     pub const fn count(&self, group: &[i64], base: i64) -> Result<i64, i64> {
         let bytes = self.element_bytes * self.vector;
         if let Measure::BankDepth = self.measure {
@@ -115,10 +116,11 @@ impl Meter {
 
     /// Sorts the distinct units of `unit_bytes` into bins, as a phase's units fall on the banks.
     /// Gives their number, and the most in one bin.
+    #[inline(always)]
     const fn tally(&self, group: &[i64], base: i64, unit_bytes: i64) -> Result<(i64, i64), i64> {
         const NONE: u8 = WARP as u8;
         let to_unit = (unit_bytes / self.element_bytes).trailing_zeros();
-        let (misaligned, bin_mask) = (self.vector - 1, self.group - 1);
+        let (misaligned, bin_mask) = (self.vector - 1, (self.group - 1) % WARP);
         let (mut units, mut earlier, mut latest) = ([0; WARP], [NONE; WARP], [NONE; WARP]);
         let (mut distinct, mut deepest, mut lane, lanes) = (0, 0, 0, group.len());
         while lane < lanes {
@@ -130,11 +132,11 @@ impl Meter {
             let unit = offset >> to_unit;
             let bin = unit as usize & bin_mask;
             let (mut other, mut depth) = (latest[bin], 1);
-            while other != NONE && units[other as usize] != unit {
+            while other < NONE && units[other as usize] != unit {
                 other = earlier[other as usize];
                 depth += 1;
             }
-            if other == NONE {
+            if other >= NONE {
                 units[distinct] = unit;
                 earlier[distinct] = latest[bin];
                 latest[bin] = distinct as u8;

@@ -131,7 +131,7 @@ impl Region {
         piece: &mut dyn FnMut(&CopyPiece) -> Result<(), E>,
     ) -> Result<(), E> {
         loop {
-            let src = match (self.place(dst), self.place(src)) {
+            let reads = match (self.place(dst), self.place(src)) {
                 (Place::Padding, _) => return Ok(()),
                 (Place::Across(d, count), _) | (_, Place::Across(d, count)) => {
                     let mut first = self;
@@ -141,29 +141,34 @@ impl Region {
                     self.lengths[d] -= count;
                     continue;
                 }
-                (_, Place::Padding) => None,
-                (_, Place::Elements) => Some(self.layout(src)?),
+                (_, place) => matches!(place, Place::Elements),
             };
-            return piece(&CopyPiece { src, dst: self.layout(dst)? });
+            let mut found =
+                CopyPiece { src: reads.then_some(Strided::SCALAR), dst: Strided::SCALAR };
+            if let Some(layout) = &mut found.src {
+                self.describe(src, layout)?;
+            }
+            self.describe(dst, &mut found.dst)?;
+            return piece(&found);
         }
     }
 
-    /// The least and the greatest padded index that it reaches along each stored axis.
-    fn reach(&self, format: &Format) -> [(usize, usize); MAX_RANK] {
-        let mut reach = [(0, 0); MAX_RANK];
-        for d in 0..format.rank() {
-            let (axis, step) = format.step(d);
-            reach[axis].0 += step * self.starts[d];
-            reach[axis].1 += step * (self.starts[d] + self.lengths[d] - 1);
-        }
-        reach
+    /// The least and the greatest padded index that it reaches along a stored axis.
+    fn reach(&self, format: &Format, axis: usize) -> (usize, usize) {
+        (0..format.rank()).filter(|&d| format.step(d).0 == axis).fold((0, 0), |(low, high), d| {
+            let (start, step) = (self.starts[d], format.step(d).1);
+            (low + step * start, high + step * (start + self.lengths[d] - 1))
+        })
     }
 
     fn place(&self, format: &Format) -> Place {
         let mut place = Place::Elements;
-        for (axis, &(low, high)) in self.reach(format)[..format.stored().rank()].iter().enumerate()
-        {
-            let Range { start, end } = format.bounds(axis);
+        if format.size() == format.stored().size() {
+            return place;
+        }
+        for axis in 0..format.stored().rank() {
+            let ((low, high), Range { start, end }) =
+                (self.reach(format, axis), format.bounds(axis));
             if low.max(start) >= end.min(high + 1) {
                 return Place::Padding;
             }
@@ -181,21 +186,21 @@ impl Region {
         place
     }
 
-    /// Its layout, where it holds no padding.
-    fn layout(&self, format: &Format) -> Result<Strided, Error> {
+    /// Turns a scalar layout into the region's, where that holds no padding.
+    fn describe(&self, format: &Format, layout: &mut Strided) -> Result<(), Error> {
         let stored = format.stored();
-        let mut offset = stored.offset();
-        for (axis, (stride, (low, _))) in
-            stored.strides().iter().zip(self.reach(format)).enumerate()
-        {
-            offset =
-                offset.wrapping_add_signed((low - format.bounds(axis).start) as isize * stride);
+        let mut offset = stored.offset() as isize;
+        for (axis, stride) in stored.strides().iter().enumerate() {
+            offset = offset.wrapping_sub(stride.wrapping_mul(format.bounds(axis).start as isize));
         }
-        let mut strides = [0; MAX_RANK];
-        for (d, stride) in strides[..format.rank()].iter_mut().enumerate() {
+        for d in 0..format.rank() {
             let (axis, step) = format.step(d);
-            *stride = stored.strides()[axis].saturating_mul(step as isize);
+            let stride = stored.strides()[axis];
+            (layout.lengths[d], layout.strides[d]) =
+                (self.lengths[d], stride.saturating_mul(step as isize));
+            offset = offset.wrapping_add(stride.wrapping_mul((step * self.starts[d]) as isize));
         }
-        Strided::new(&self.lengths[..format.rank()], &strides[..format.rank()], offset)
+        (layout.offset, layout.rank) = (offset as usize, format.rank() as u8);
+        layout.check()
     }
 }

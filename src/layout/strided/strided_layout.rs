@@ -176,6 +176,12 @@ impl Strided {
 
     /// Checks a draft and derives its other fields.
     pub(super) const fn checked(mut self) -> Result<Self, Error> {
+        tri!(self.check());
+        Ok(self)
+    }
+
+    /// [`checked`](Self::checked), in place.
+    pub(super) const fn check(&mut self) -> Result<(), Error> {
         const LIMIT: u128 = isize::MAX as u128;
         // As in ndarray, an empty layout's other lengths must have a product that fits too.
         let (mut product, mut empty) = (1_u128, false);
@@ -194,18 +200,18 @@ impl Strided {
                 if reach < 0 { low += reach } else { high += reach }
             }
         }
-        ensure!(high - low < LIMIT as i128, Overflow, "the span of ", self, " overflows");
-        ensure!(high < LIMIT as i128, Overflow, "the offsets of ", self, " overflow");
+        ensure!(high - low < LIMIT as i128, Overflow, "the span of ", *self, " overflows");
+        ensure!(high < LIMIT as i128, Overflow, "the offsets of ", *self, " overflow");
         if empty {
             (self.size, self.start, self.end) = (0, 0, 0);
             self.row_major = true;
         } else {
-            ensure!(low >= 0, OutOfRange, self, " reaches offset ", low, ", before its buffer");
+            ensure!(low >= 0, OutOfRange, *self, " reaches offset ", low, ", before its buffer");
             (self.size, self.start, self.end) = (product as usize, low as usize, high as usize + 1);
         }
         self.may_overlap = !self.row_major && !self.strides_nest();
         self.dense = !self.may_overlap && self.end - self.start == self.size;
-        Ok(self)
+        Ok(())
     }
 
     /// Whether each stride steps over everything that the smaller ones reach together.
