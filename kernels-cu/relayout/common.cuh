@@ -35,4 +35,15 @@ __device__ __forceinline__ Word padding(const Params& p, u32 byte = 0) {
     return word;
 }
 
+// The last chunk of a buffer, which has fewer than 16 bytes. The rest is zero.
+__device__ __forceinline__ uint4 load_cut_chunk(const u8* src, int bytes) {
+    uint4 chunk = {};
+#pragma unroll 1
+    for (int i = bytes - 1; i >= 0; --i) {
+        chunk = {chunk.x << 8 | src[i], __funnelshift_l(chunk.x, chunk.y, 8),
+                 __funnelshift_l(chunk.y, chunk.z, 8), __funnelshift_l(chunk.z, chunk.w, 8)};
+    }
+    return chunk;
+}
+
 #define TW_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)

@@ -8,13 +8,7 @@
 __device__ __forceinline__ uint4 load_chunk(const RowParams& p, i64 offset) {
     const u8* src = p.chunks.src + offset;
     if (offset + 16 <= p.src_end) return *reinterpret_cast<const uint4*>(src);
-    uint4 chunk = {};
-#pragma unroll 1
-    for (int i = p.src_end - offset - 1; i >= 0; --i) {
-        chunk = {chunk.x << 8 | src[i], __funnelshift_l(chunk.x, chunk.y, 8),
-                 __funnelshift_l(chunk.y, chunk.z, 8), __funnelshift_l(chunk.z, chunk.w, 8)};
-    }
-    return chunk;
+    return load_cut_chunk(src, p.src_end - offset);
 }
 
 // A chunk of the destination, of which the bytes from `begin` to `end` are in a row.

@@ -62,12 +62,20 @@ struct Tile {
     // Where it starts along the destination's runs, and whether they start and end in it.
     u32 position;
     bool first, last;
+    // Whether it has the first and the last run of its chains.
+    bool first_run, last_run;
+
+    // The part of each run that is this tile's, before it is rounded to sectors.
+    __device__ int begin(const TileParams& p) const { return last ? p.last_begin : 0; }
+    __device__ int end(const TileParams& p) const {
+        return last ? p.dst_run_length : p.dst_run_step;
+    }
 };
 
 static_assert(sizeof(Tile) <= kLocationBytes);
 
 __device__ __forceinline__ Tile locate_tile(const TileParams& p) {
-    Tile tile = {p.src_offset, p.dst_offset, 0, true, true};
+    Tile tile = {p.src_offset, p.dst_offset, 0, true, true, true, true};
     u32 rest = blockIdx.x;
 #pragma unroll 1
     for (u32 d = 0; d < p.grid_rank; ++d) {
@@ -81,6 +89,10 @@ __device__ __forceinline__ Tile locate_tile(const TileParams& p) {
             tile.position = index * p.dst_run_step - (last ? p.last_begin : 0);
             tile.first = index == 0;
             tile.last = last;
+        }
+        if (d == p.chain_axis) {
+            tile.first_run = index == 0;
+            tile.last_run = last;
         }
         rest = outer;
     }
@@ -101,18 +113,23 @@ struct Run {
     __device__ u32 place() const { return packed & 0xFFFF; }
 };
 
-__device__ __forceinline__ u64& listed_run(const TileParams& p, u32 index) {
-    return shared_at<u64>(place_of(p.run_table) + index * sizeof(u64));
+__device__ __forceinline__ u32 run_entry(const TileParams& p, u32 index) {
+    return place_of(p.run_table) + index * sizeof(Run);
 }
 
-// Moves the listed runs to where a fold has them, and tells whether one is near the source's end.
+__device__ __forceinline__ u64& listed_run(const TileParams& p, u32 index) {
+    return shared_at<u64>(run_entry(p, index));
+}
+
+// Lists the runs where a fold has them, and tells whether one is near the source's end.
 __device__ __forceinline__ bool follow_fold(const TileParams& p, const Tile& tile, Run origin) {
     bool near_end = false;
 #pragma unroll 1
     for (u32 index = threadIdx.x; index < p.src_runs.count.value; index += kThreads) {
         const u64 jump = jumps(p.fold, tile.position + div_rem(index, p.row).remainder);
-        const Run run = origin + (listed_run(p, index) += (jump << 16) + (jump & 15));
-        near_end |= run.offset() + p.src_reach > p.src_end;
+        const u64 run = evaluate(p.src_runs, index) + (jump << 16) + (jump & 15);
+        listed_run(p, index) = run;
+        near_end |= (origin + run).offset() + p.src_reach > p.src_end;
     }
     return __syncthreads_or(near_end);
 }
@@ -126,8 +143,7 @@ __device__ __forceinline__ void load_chunk(const TileParams& p, u32 place, i64 o
     } else {
         offset = swizzled(offset, p.src_swizzle);
         if (offset + 16 <= p.src_end) return tw::cp_async<16>(place, p.src + offset);
-#pragma unroll 1
-        for (int i = 0; offset + i < p.src_end; ++i) shared_at<u8>(place + i) = p.src[offset + i];
+        shared_at<uint4>(place) = load_cut_chunk(p.src + offset, max(p.src_end - offset, i64{0}));
     }
 }
 
@@ -142,8 +158,9 @@ __device__ __forceinline__ void load_tile(const TileParams& p, Run origin) {
         // A run reaches this chunk if it starts further than this into its first.
         const int lead = chunk * 16 - p.src_run_bytes;
 #pragma unroll 1
-        for (u32 index = first; index < p.src_runs.count.value; index += p.loaders.at_once) {
-            const Run run = start + listed_run(p, index);
+        for (u32 entry = run_entry(p, first); entry < run_entry(p, p.src_runs.count.value);
+             entry += p.loaders.at_once * sizeof(Run)) {
+            const Run run = start + shared_at<u64>(entry);
             if (static_cast<int>(run.place() & 15) <= lead) continue;
             load_chunk<kPlain>(p, spread(p, run.place() & ~15), run.offset() & ~i64{15});
         }
@@ -164,15 +181,16 @@ struct Windows {
         return place_of(p.window_table) + index * kWidth * sizeof(u16);
     }
 
-    static __device__ void fill(const TileParams& p, const Tile& tile) {
+    static __device__ void fill(const TileParams& p) {
         const u32 count = p.period.value + kCount - kWidth, lane = threadIdx.x % 32;
         // From the last warp, which is the least likely to have shares to list.
         const u32 warp = (kThreads - 1 - threadIdx.x) / 32;
 #pragma unroll 1
         for (u32 first = warp * kFilled; first < count; first += kThreads / 32 * kFilled) {
             const u32 position = first + lane;
-            const u16 place =
-                evaluate(p.places, position) + (jumps(p.fold, tile.position + position) & 15);
+            // Along a fold, each position is one of the first runs of the source.
+            const u16 place = p.fold.rank ? listed_run(p, min(position, p.row.value - 1))
+                                          : evaluate(p.places, position);
             const bool listed = lane < kFilled && position < count;
             if constexpr (kWidth == 1) {
                 if (listed) shared_at<u16>(at(p, position)) = place;
@@ -186,14 +204,19 @@ struct Windows {
         }
     }
 
-    // The places of N elements, two to a word. Evenly spaced ones need no table.
+    // The places of N elements, two to a word. Evenly spaced ones need no table. A `flip` of
+    // `kWidth` puts the second window first.
     template <int N>
-    static __device__ void find(const TileParams& p, u32 run_place, u32 position,
+    static __device__ void find(const TileParams& p, u32 run_place, u32 position, u32 flip,
                                 u32 (&pairs)[(N + 1) / 2]) {
+        constexpr int kPairs = (kWidth + 1) / 2;
         if (p.evenly_spaced) {
-            const u32 step = p.period_step, place = run_place + position * step;
-            const u32 first = N == 1 ? place : place * 0x10001 + (step << 16);
-            TW_EACH(i, (N + 1) / 2) pairs[i] = first + i * (step * 0x20002);
+            const u32 step = p.period_step;
+            TW_EACH(i, (N + 1) / 2) {
+                const u32 place = run_place + (position + (i / kPairs * kWidth ^ flip)) * step;
+                pairs[i] =
+                    N == 1 ? place : place * 0x10001 + (step << 16) + i % kPairs * (step * 0x20002);
+            }
             return;
         }
         const auto [turns, phase] = div_rem(position, p.period);
@@ -201,9 +224,9 @@ struct Windows {
         if constexpr (N == 1) {
             pairs[0] = shift + shared_at<u16>(at(p, phase));
         } else {
-            constexpr int kPairs = (N < kWidth ? N : kWidth) / 2;
-            TW_EACH(w, N / 2 / kPairs) {
-                const auto window = shared_at<Pack<u32, kPairs>>(at(p, phase + w * kWidth));
+            TW_EACH(w, N / kWidth) {
+                const auto window =
+                    shared_at<Pack<u32, kPairs>>(at(p, phase + (w * kWidth ^ flip)));
                 TW_EACH(i, kPairs) {
                     pairs[w * kPairs + i] = __vadd2(window.words[i], __byte_perm(shift, 0, 0x1010));
                 }
@@ -212,24 +235,23 @@ struct Windows {
     }
 };
 
-// The part of a destination run that a tile writes: a body of whole sectors, with a head before it
-// and a tail after.
+// The body of the part of a destination run that a tile writes: its whole sectors.
 struct alignas(16) Share {
-    // Where the body starts in the destination, and in the run.
+    // Where the run starts in the destination and in shared memory, and where the body does in it.
     i64 offset;
-    u16 run_place, position, body;
-    u8 head, tail;
+    u16 run_place, position;
+    int body;
 
     static __device__ u32 at(const TileParams& p, u32 index) {
         return place_of(p.share_table) + index * sizeof(Share);
     }
 
     // Each is one access of 16 bytes, as the proofs assume. The compiler would split a plain one.
-    static __device__ Share listed(const TileParams& p, u32 index) {
+    static __device__ Share listed(u32 entry) {
         u64 words[2];
         asm volatile("ld.shared.v2.u64 {%0, %1}, [%2];"
                      : "=l"(words[0]), "=l"(words[1])
-                     : "r"(at(p, index)));
+                     : "r"(entry));
         Share share;
         memcpy(&share, words, sizeof share);
         return share;
@@ -252,36 +274,48 @@ __device__ __forceinline__ void list_shares(const TileParams& p, const Tile& til
             return position + (-(static_cast<u32>(run.offset()) + position) & mask);
         };
         // Tiles that overlap meet at a sector's edge, so that none writes part of a sector.
-        const int begin = tile.first ? 0 : round_up(tile.last ? p.last_begin : 0, p.seam_mask);
-        const int end = tile.last ? p.dst_run_length : round_up(p.dst_run_step, p.seam_mask);
+        const u32 link = div_rem(index, p.chain).remainder;
+        const bool starts = tile.first && tile.first_run && link == 0;
+        const bool ends = tile.last && tile.last_run && link == p.chain.value - 1;
+        const int begin = round_up(tile.begin(p), starts ? 0 : p.seam_mask);
+        const int end = round_up(tile.end(p), ends ? 0 : p.seam_mask);
         const int position = min(round_up(begin, p.sector_mask), end);
-        const int tail = (end - position) & p.sector_mask;
         Share share;
-        share.offset = run.offset() + position;
+        share.offset = run.offset();
         share.run_place = run.place();
         share.position = position;
-        share.body = end - position - tail;
-        share.head = position - begin;
-        share.tail = tail;
+        share.body = (end - position) & ~p.sector_mask;
         share.list(p, index);
     }
 }
 
-// Stores N elements, `along` the body of a share. `kPlain` says that the destination has no swizzle
-// and no border.
-template <class Mover, bool kPlain, int N>
-__device__ __forceinline__ void store(const TileParams& p, const Share& share, int along) {
+// A bit for each element from this position on, which is set unless it is padding.
+__device__ __forceinline__ u32 find_reads(const TileParams& p, u32 position) {
+    // Counted from the last `first_read`.
+    const u32 wrapped = div_rem(position, p.row).remainder - p.first_read;
+    const u32 column = min(wrapped, wrapped + p.row.value);
+    const u32 left = max(static_cast<int>(p.count_read - column), 0);
+    return __funnelshift_lc(~0u, 0, left) | __funnelshift_lc(0, p.read_bits, p.row.value - column);
+}
+
+// Stores the chunk that lies `along` the body of a share. `kPlain` says that the destination has no
+// swizzle and no border.
+template <class Mover, bool kPlain>
+__device__ __forceinline__ void store_chunk(const TileParams& p, const Share& share, int along) {
+    constexpr int N = Mover::kCount;
+    const u32 position = share.position + along;
+    const u32 flip = kPlain && N == 16 ? threadIdx.x & p.flip : 0;
     u32 pairs[(N + 1) / 2], places[N];
-    Windows<Mover::kCount>::template find<N>(p, share.run_place, share.position + along, pairs);
-    TW_EACH(i, N) places[i] = spread(p, pairs[i / 2]) >> i % 2 * 16 & 0xFFFF;
-    bool read[N];
-    u32 column = div_rem(share.position + along, p.row).remainder;
-    TW_EACH(i, N) {
-        read[i] = kPlain || column - p.first_read < p.count_read;
-        if (++column == p.row.value) column = 0;
+    Windows<N>::template find<N>(p, share.run_place, position, flip, pairs);
+    // For bytes, a branch around an idle swizzle pays. The empty `asm` keeps it one.
+    if (N < 16 || p.bank_mask) {
+        TW_EACH(i, (N + 1) / 2) pairs[i] = spread(p, pairs[i]);
+        if (N == 16) asm volatile("");
     }
-    const i64 offset = share.offset + along;
-    Mover::move(p, places, read, kPlain ? offset : swizzled(offset, p.dst_swizzle));
+    TW_EACH(i, N) places[i] = pairs[i / 2] >> i % 2 * 16 & 0xFFFF;
+    const i64 offset = share.offset + position;
+    Mover::move(p, places, kPlain ? ~0u : find_reads(p, position), flip,
+                kPlain ? offset : swizzled(offset, p.dst_swizzle));
 }
 
 template <class Mover, bool kPlain>
@@ -292,55 +326,73 @@ __device__ __forceinline__ void store_bodies(const TileParams& p) {
 #pragma unroll 1
     for (u32 turn = first; turn < p.groups.value; turn += p.storers.at_once) {
         const auto [lap, index] = div_rem(group, p.dst_runs.count);
-        const Share share = Share::listed(p, index);
+        const Share share = Share::listed(Share::at(p, index));
         const int along = (lap * p.storers.lanes.value + lane) * Mover::kCount;
-        if (along < share.body) store<Mover, kPlain, Mover::kCount>(p, share, along);
+        if (along < share.body) store_chunk<Mover, kPlain>(p, share, along);
         group += p.group_step;
         group = min(group, group - p.groups.value);
     }
 }
 
-// Stores heads and tails, N elements a lane. The cache takes long over a write to part of a sector,
-// so each of them takes one instruction.
+// Stores what lies before the bodies, or else after them: less than a sector each. The cache takes
+// long over a write to part of one, so each takes one instruction. A lane keeps to the same N
+// positions of every run.
 template <class Mover, bool kPlain, int N>
-__device__ __forceinline__ void store_ends(const TileParams& p) {
+__device__ __forceinline__ void store_ends(const TileParams& p, const Tile& tile, bool heads) {
     if constexpr (N > 1) {
-        if (p.end_units < N) return store_ends<Mover, kPlain, N / 2>(p);
+        if (p.end_units < N) return store_ends<Mover, kPlain, N / 2>(p, tile, heads);
     }
-    const u32 lane_bits = __popc(p.sector_mask / N), runs_at_once = kThreads >> lane_bits;
-    const int front = threadIdx.x * N & p.sector_mask, back = front - p.sector_mask - 1;
+    const int position = (heads ? tile.begin(p) : tile.end(p) - p.sector_mask - 1) +
+                         (threadIdx.x * N & p.sector_mask);
+    if (position < 0) return;
+    u32 from_run[N][1];
+    TW_EACH(i, N) Windows<Mover::kCount>::template find<1>(p, 0, position + i, 0, from_run[i]);
+    const u32 reads = kPlain ? ~0u : find_reads(p, position), lane_bits = __popc(p.sector_mask / N);
+    const u32 first = (threadIdx.x >> lane_bits) * p.chain.value + (heads ? 0 : p.chain.value - 1);
+    const int body_mask = heads ? 0 : -1;
 #pragma unroll 1
-    for (u32 index = threadIdx.x >> lane_bits; index < p.dst_runs.count.value;
-         index += runs_at_once) {
-        const Share share = Share::listed(p, index);
-        // The head takes the last lanes, and the tail the first. Where they meet, it comes later.
-        const bool apart = share.head + share.tail <= p.sector_mask + 1;
-        const bool in_head = back + share.head >= 0, in_tail = front < share.tail;
-        if (in_head || (in_tail && apart)) {
-            store<Mover, kPlain, N>(p, share, in_head ? back : share.body + front);
-        }
-        if (in_tail && !apart) store<Mover, kPlain, N>(p, share, share.body + front);
+    for (u32 entry = Share::at(p, first); entry < Share::at(p, p.dst_runs.count.value);
+         entry += (kThreads >> lane_bits) * p.chain.value * sizeof(Share)) {
+        const Share share = Share::listed(entry);
+        if ((position - share.position >= (share.body & body_mask)) == heads) continue;
+        u32 places[N];
+        TW_EACH(i, N) places[i] = spread(p, (share.run_place + from_run[i][0]) & 0xFFFF);
+        const i64 offset = share.offset + static_cast<u32>(position);
+        Mover::move(p, places, reads, false, kPlain ? offset : swizzled(offset, p.dst_swizzle));
     }
 }
 
 template <class Mover, bool kPlain>
 __device__ __forceinline__ void store_tile(const TileParams& p, const Tile& tile) {
     store_bodies<Mover, kPlain>(p);
-    if (p.ragged_seams || (p.ragged_ends && (tile.first || tile.last))) {
-        store_ends<Mover, kPlain, kPlain ? Mover::kEndCount : 1>(p);
+    if (p.ragged_seams || p.ragged_ends) {
+#pragma unroll 1
+        for (int heads = 1; heads >= 0; --heads) {
+            const bool at_end = heads ? tile.first && tile.first_run : tile.last && tile.last_run;
+            if (!p.ragged_seams && !at_end) continue;
+            store_ends<Mover, kPlain, kPlain ? Mover::kEndCount : 1>(p, tile, heads);
+        }
     }
 }
 
+// If the first blocks all loaded at once, they would all gather at once, with memory idle.
+__device__ __forceinline__ void wait_for_turn(const TileParams& p) {
+    if (blockIdx.x >= p.staggered_blocks) return;
+    const u32 start = clock();
+    while (static_cast<u32>(clock()) - start < blockIdx.x * p.stagger >> 8) __nanosleep(100);
+}
+
 // `Mover::move` stores the elements at some places side by side in the destination: up to
-// `Mover::kEndCount` at a run's end, or a chunk of `Mover::kCount`. For those that are not `read`,
-// it stores padding.
+// `Mover::kEndCount` at a run's end, or a chunk of `Mover::kCount`. For those without a bit in
+// `reads`, it stores padding. If `flipped`, the halves of the chunk come in the other order.
 template <class Mover>
 __device__ __forceinline__ void move_tile(const TileParams& p) {
     // The last warp is the least likely to have runs to list.
     Tile& located = shared_at<Tile>(place_of(p.location));
     if (threadIdx.x == kThreads - 1) located = locate_tile(p);
 #pragma unroll 1
-    for (u32 index = threadIdx.x; index < p.src_runs.count.value; index += kThreads) {
+    for (u32 index = threadIdx.x; index < p.src_runs.count.value && !p.fold.rank;
+         index += kThreads) {
         listed_run(p, index) = evaluate(p.src_runs, index);
     }
     __syncthreads();
@@ -350,6 +402,7 @@ __device__ __forceinline__ void move_tile(const TileParams& p) {
         p.fold.rank ? follow_fold(p, tile, origin) : tile.src + p.src_reach > p.src_end;
     tw::allow_next_grid();
     tw::wait_for_previous_grid();
+    wait_for_turn(p);
     if (p.fetches_lines && !near_end) {
         load_tile<true>(p, origin);
     } else {
@@ -357,7 +410,7 @@ __device__ __forceinline__ void move_tile(const TileParams& p) {
     }
     tw::cp_async_commit();
     list_shares(p, tile);
-    if (!p.evenly_spaced) Windows<Mover::kCount>::fill(p, tile);
+    if (!p.evenly_spaced) Windows<Mover::kCount>::fill(p);
     tw::cp_async_wait<0>();
     __syncthreads();
     if (p.dst_swizzle.mask == 0 && p.count_read == p.row.value) {

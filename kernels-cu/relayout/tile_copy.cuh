@@ -14,15 +14,30 @@ __device__ auto first_of_size() {
 
 using Word = decltype(first_of_size<kUnitBytes, u8, u16, u32, u64, uint4>());
 
+// Eight bytes as two words. Left to the compiler, swapping such pairs takes them apart again.
+template <class Byte>
+__device__ __forceinline__ uint2 pack(const Byte* bytes) {
+    const auto pair = [&](int i) { return __byte_perm(bytes[i], bytes[i + 1], 0x40); };
+    return {__byte_perm(pair(0), pair(2), 0x5410), __byte_perm(pair(4), pair(6), 0x5410)};
+}
+
 struct BitMover {
     static constexpr int kCount = 16 / sizeof(Word), kEndCount = kEndUnits;
 
     template <int N>
-    static __device__ void move(const TileParams& p, const u32 (&places)[N], const bool (&read)[N],
-                                i64 offset) {
+    static __device__ void move(const TileParams& p, const u32 (&places)[N], u32 reads,
+                                bool flipped, i64 offset) {
         Pack<Word, N> chunk;
-        TW_EACH(i, N) chunk.words[i] = read[i] ? shared_at<Word>(places[i]) : padding<Word>(p);
-        *reinterpret_cast<Pack<Word, N>*>(p.dst + offset * sizeof(Word)) = chunk;
+        TW_EACH(i, N) {
+            chunk.words[i] = reads >> i & 1 ? shared_at<Word>(places[i]) : padding<Word>(p);
+        }
+        if constexpr (N == 16) {
+            const uint2 a = pack(chunk.words), b = pack(chunk.words + 8);
+            *reinterpret_cast<uint4*>(p.dst + offset) =
+                flipped ? uint4{b.x, b.y, a.x, a.y} : uint4{a.x, a.y, b.x, b.y};
+        } else {
+            *reinterpret_cast<Pack<Word, N>*>(p.dst + offset * sizeof(Word)) = chunk;
+        }
     }
 };
 

@@ -16,8 +16,9 @@ use crate::{cases, elements};
 fn most_degree(what: Use) -> i64 {
     match what {
         Use::WriteRun | Use::ReadRun | Use::WriteShare | Use::WriteWindow => 1,
-        Use::ReadShare => 2,
-        Use::WriteTile => 3,
+        Use::ReadFoldedRun => 2,
+        Use::ReadShare => 3,
+        Use::WriteTile => 4,
         Use::ReadWindow => 6,
         Use::ReadTile => 16,
     }

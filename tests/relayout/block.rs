@@ -12,6 +12,7 @@ const FIRST_PLACE: u32 = 1024;
 pub enum Use {
     WriteRun,
     ReadRun,
+    ReadFoldedRun,
     WriteTile,
     WriteShare,
     ReadShare,
@@ -42,9 +43,22 @@ struct Share {
     offset: i64,
     run_place: u32,
     position: i32,
-    head: i32,
     body: i32,
-    tail: i32,
+}
+
+/// A thread at one turn of a loop that stores.
+#[derive(Clone, Copy)]
+struct Lane {
+    thread: u32,
+    turn: [u32; 2],
+    flip: u32,
+}
+
+impl Lane {
+    /// When it gets to this unit of its chunk.
+    fn step(self, unit: u32) -> [u32; 3] {
+        [self.turn[0], self.turn[1], unit ^ self.flip]
+    }
 }
 
 pub struct Block<'a, W> {
@@ -59,6 +73,8 @@ pub struct Block<'a, W> {
     position: u32,
     first: bool,
     last: bool,
+    first_run: bool,
+    last_run: bool,
     /// The tile and the windows.
     shared: Vec<Option<u8>>,
 }
@@ -85,6 +101,8 @@ impl<'a, W: World> Block<'a, W> {
             position: 0,
             first: true,
             last: true,
+            first_run: true,
+            last_run: true,
             shared,
         };
         block.locate(index);
@@ -94,8 +112,12 @@ impl<'a, W: World> Block<'a, W> {
             block.fill_windows();
         }
         block.store_bodies(&shares);
-        if p.ragged_seams || p.ragged_ends && (block.first || block.last) {
-            block.store_ends(&shares);
+        for (heads, at_end) in
+            [(true, block.first && block.first_run), (false, block.last && block.last_run)]
+        {
+            if p.ragged_seams || p.ragged_ends && at_end {
+                block.store_ends(&shares, heads);
+            }
         }
     }
 
@@ -120,6 +142,9 @@ impl<'a, W: World> Block<'a, W> {
                     index * p.dst_run_step as u32 - if last { p.last_begin as u32 } else { 0 };
                 (self.first, self.last) = (index == 0, last);
             }
+            if d == p.chain_axis {
+                (self.first_run, self.last_run) = (index == 0, last);
+            }
             rest = outer;
         }
     }
@@ -134,6 +159,11 @@ impl<'a, W: World> Block<'a, W> {
         places ^ (places >> self.p.bank_shift & self.p.bank_mask)
     }
 
+    fn listed_run(&self, index: u32) -> i64 {
+        let jump = self.p.fold.at(self.position + self.p.row.div_rem(index).1);
+        self.p.src_runs.at(index) + (jump << 16) + (jump & 15)
+    }
+
     fn load(&mut self) {
         let (p, runs) = (self.p, self.p.src_runs.count.value);
         let entry = |index| FIRST_PLACE + p.run_table + 8 * index;
@@ -146,9 +176,7 @@ impl<'a, W: World> Block<'a, W> {
             let thread = index % at_once * lanes + chunk % lanes;
             let step = [chunk / lanes, index / at_once, 0];
             self.touch(Use::ReadRun, step, thread, entry(index), 8);
-            let jump = p.fold.at(self.position + p.row.div_rem(index).1);
-            let (start, place) =
-                self.unpack(self.src, p.src_runs.at(index) + (jump << 16) + (jump & 15));
+            let (start, place) = self.unpack(self.src, self.listed_run(index));
             if (place & 15) as i32 <= 16 * chunk as i32 - p.src_run_bytes {
                 continue;
             }
@@ -165,6 +193,15 @@ impl<'a, W: World> Block<'a, W> {
         }
     }
 
+    /// The part of each run that is this tile's, before it is rounded to sectors.
+    fn part(&self) -> (i32, i32) {
+        if self.last {
+            (self.p.last_begin, self.p.dst_run_length)
+        } else {
+            (0, self.p.dst_run_step)
+        }
+    }
+
     fn share_at(&self, run: u32) -> u32 {
         FIRST_PLACE + self.p.share_table + 16 * run
     }
@@ -174,13 +211,12 @@ impl<'a, W: World> Block<'a, W> {
         self.touch(Use::WriteShare, [run / THREADS, 0, 0], run % THREADS, self.share_at(run), 16);
         let (start, run_place) = self.unpack(self.dst, p.dst_runs.at(run));
         let round_up = |at: i32, mask: i32| at + (-(start + i64::from(at)) as i32 & mask);
-        let seam = |position| round_up(position, p.seam_mask);
-        let begin = if self.first { 0 } else { seam(if self.last { p.last_begin } else { 0 }) };
-        let end = if self.last { p.dst_run_length } else { seam(p.dst_run_step) };
+        let seam = |position, exact| round_up(position, if exact { 0 } else { p.seam_mask });
+        let ((begin, end), link) = (self.part(), p.chain.div_rem(run).1);
+        let begin = seam(begin, self.first && self.first_run && link == 0);
+        let end = seam(end, self.last && self.last_run && link == p.chain.value - 1);
         let position = round_up(begin, p.sector_mask).min(end);
-        let (head, tail) = (position - begin, (end - position) & p.sector_mask);
-        let (offset, body) = (start + i64::from(position), end - position - tail);
-        Share { offset, run_place, position, head, body, tail }
+        Share { offset: start, run_place, position, body: (end - position) & !p.sector_mask }
     }
 
     fn window_at(&self, position: u32) -> u32 {
@@ -194,9 +230,15 @@ impl<'a, W: World> Block<'a, W> {
         for position in 0..p.period.value + self.chunk - width {
             let (turn, at) = (position / filled, self.window_at(position));
             let thread = (warps - 1 - turn % warps) * 32 + position % filled;
+            if p.fold.rank > 0 {
+                let entry = FIRST_PLACE + p.run_table + 8 * position.min(p.row.value - 1);
+                self.touch(Use::ReadFoldedRun, [turn / warps, 0, 0], thread, entry, 2);
+            }
             self.touch(Use::WriteWindow, [turn / warps, 0, 0], thread, at, 2 * width);
             for (i, position) in (0..width).zip(position..) {
-                let place = p.places.at(position) + (p.fold.at(self.position + position) & 15);
+                let run = position.min(p.row.value - 1);
+                let place =
+                    if p.fold.rank > 0 { self.listed_run(run) } else { p.places.at(position) };
                 self.put(at + 2 * i, place as u8);
                 self.put(at + 2 * i + 1, (place >> 8) as u8);
             }
@@ -204,14 +246,7 @@ impl<'a, W: World> Block<'a, W> {
     }
 
     /// The places of `count` units, before the swizzle.
-    fn find(
-        &mut self,
-        step: [u32; 2],
-        thread: u32,
-        run: u32,
-        position: u32,
-        count: u32,
-    ) -> [u32; 16] {
+    fn find(&mut self, lane: Lane, run: u32, position: u32, count: u32) -> [u32; 16] {
         let (p, width) = (self.p, self.chunk.min(8).min(count));
         let (turns, phase) = p.period.div_rem(position);
         let shift = run.wrapping_add(turns.wrapping_mul(p.period_step));
@@ -220,36 +255,38 @@ impl<'a, W: World> Block<'a, W> {
             if p.evenly_spaced {
                 // Two share a word, so neither may carry.
                 *place = shift.wrapping_add(i.wrapping_mul(p.period_step));
-                assert!(*place <= 0xFFFF);
+                assert!(*place <= 0xFFFF || count == 1);
                 continue;
             }
             let at = self.window_at(phase + i / width * width) + i % width * 2;
             if i % width == 0 {
-                self.touch(Use::ReadWindow, [step[0], step[1], i], thread, at, 2 * width);
+                self.touch(Use::ReadWindow, lane.step(i), lane.thread, at, 2 * width);
             }
             let listed =
                 u16::from_le_bytes([at, at + 1].map(|at| self.shared[at as usize].unwrap()));
-            *place = shift.wrapping_add(listed.into()) & 0xFFFF;
+            *place = shift.wrapping_add(listed.into());
         }
         places
     }
 
-    fn store(&mut self, step: [u32; 2], thread: u32, share: &Share, along: i32, count: u32) {
-        let (p, position) = (self.p, (share.position + along) as u32);
-        let places = self.find(step, thread, share.run_place, position, count);
+    fn store(&mut self, lane: Lane, share: &Share, along: i32, places: &[u32]) {
+        let (p, position, count) = (self.p, (share.position + along) as u32, places.len() as u32);
         let mut chunk = [0; 16];
         let chunk = &mut chunk[..(count * self.to) as usize];
         for (i, unit) in (0..).zip(chunk.chunks_mut(self.to as usize)) {
-            if p.row.div_rem(position + i).1.wrapping_sub(p.first_read) >= p.count_read {
+            let column = (p.row.div_rem(position).1 + p.row.value - p.first_read) % p.row.value + i;
+            let later =
+                column.checked_sub(p.row.value).is_some_and(|at| p.read_bits >> at & 1 == 1);
+            if column >= p.count_read && !later {
                 unit.copy_from_slice(&p.padding.as_slice()[..unit.len()]);
                 continue;
             }
-            let place = self.spread(places[i as usize]);
-            self.touch(Use::ReadTile, [step[0], step[1], i], thread, place, self.from);
+            let place = self.spread(places[i as usize] & 0xFFFF);
+            self.touch(Use::ReadTile, lane.step(i), lane.thread, place, self.from);
             let bytes = &self.shared[place as usize..][..self.from as usize];
             resize(bytes.iter().map(|byte| byte.unwrap()), unit);
         }
-        let offset = swizzled(share.offset + i64::from(along), p.dst_swizzle) as usize;
+        let offset = swizzled(share.offset + i64::from(position), p.dst_swizzle) as usize;
         let address = p.dst.address() as usize + offset * self.to as usize;
         self.world.write(aligned(address, chunk.len()), chunk);
     }
@@ -264,30 +301,42 @@ impl<'a, W: World> Block<'a, W> {
                 let (lap, run) = p.dst_runs.count.div_rem(group);
                 self.touch(Use::ReadShare, [0, step, 0], thread, self.share_at(run), 16);
                 let along = ((lap * lanes.value + lane) * self.chunk) as i32;
-                if along < shares[run as usize].body {
-                    self.store([0, step], thread, &shares[run as usize], along, self.chunk);
+                let share = &shares[run as usize];
+                if along < share.body {
+                    let lane = Lane { thread, turn: [0, step], flip: thread & p.flip };
+                    let position = (share.position + along) as u32;
+                    let places = self.find(lane, share.run_place, position, self.chunk);
+                    self.store(lane, share, along, &places[..self.chunk as usize]);
                 }
                 group = (group + p.group_step) % p.groups.value;
             }
         }
     }
 
-    fn store_ends(&mut self, shares: &[Share]) {
-        let (sector, count) = (self.p.sector_mask + 1, self.p.end_units);
-        let lanes = sector as u32 / count;
-        for (run, share) in (0..).zip(shares) {
-            for lane in 0..lanes {
-                let (step, thread) =
-                    ((run * lanes + lane) / THREADS, (run * lanes + lane) % THREADS);
-                self.touch(Use::ReadShare, [1, step, 0], thread, self.share_at(run), 16);
-                let (front, apart) = ((lane * count) as i32, share.head + share.tail <= sector);
-                let (in_head, in_tail) = (front + share.head >= sector, front < share.tail);
-                if in_head || in_tail && apart {
-                    let along = if in_head { front - sector } else { share.body + front };
-                    self.store([1, step], thread, share, along, count);
-                }
-                if in_tail && !apart {
-                    self.store([2, step], thread, share, share.body + front, count);
+    fn store_ends(&mut self, shares: &[Share], heads: bool) {
+        let (p, sector, count) = (self.p, self.p.sector_mask + 1, self.p.end_units);
+        let ((begin, end), chain) = (self.part(), p.chain.value);
+        let (lanes, pass) = (sector as u32 / count, 1 + 2 * u32::from(heads));
+        for thread in 0..THREADS {
+            let position =
+                if heads { begin } else { end - sector } + (thread % lanes * count) as i32;
+            if position < 0 {
+                continue;
+            }
+            let from_run = Vec::from_iter((0..count).map(|i| {
+                let lane = Lane { thread, turn: [pass, i], flip: 0 };
+                self.find(lane, 0, position as u32 + i, 1)[0]
+            }));
+            let first = thread / lanes * chain + if heads { 0 } else { chain - 1 };
+            let runs = (first..p.dst_runs.count.value).step_by((THREADS / lanes * chain) as usize);
+            for (step, run) in (0..).zip(runs) {
+                self.touch(Use::ReadShare, [pass, step, 0], thread, self.share_at(run), 16);
+                let (share, lane) =
+                    (&shares[run as usize], Lane { thread, turn: [pass + 1, step], flip: 0 });
+                let along = position - share.position;
+                if if heads { along < 0 } else { along >= share.body } {
+                    let places = from_run.iter().map(|place| place.wrapping_add(share.run_place));
+                    self.store(lane, share, along, &Vec::from_iter(places));
                 }
             }
         }

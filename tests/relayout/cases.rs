@@ -24,12 +24,15 @@ pub fn views(most: usize) -> impl Strategy<Value = (Format, Format)> {
 
 /// Permutes with short, odd rows, which random views seldom have at a size that fills a tile.
 pub fn ragged_permutes() -> impl Iterator<Item = (Format, Format)> {
-    let permutes: [(&[usize], &[usize]); 6] = [
+    let permutes: [(&[usize], &[usize]); 9] = [
         (&[4, 67, 7, 490], &[3, 2, 1, 0]),
         (&[443, 3, 5, 128], &[3, 1, 2, 0]),
         (&[3, 5, 6, 27, 2, 47, 3], &[5, 6, 1, 4, 2, 3, 0]),
         (&[8, 3, 83, 201, 2], &[4, 3, 0, 2, 1]),
         (&[3, 45, 4, 113, 16], &[2, 4, 1, 3, 0]),
+        (&[63, 19, 517], &[2, 1, 0]),
+        (&[5, 169, 701], &[2, 1, 0]),
+        (&[193, 2, 3, 3, 4, 81], &[4, 2, 1, 5, 3, 0]),
         (&[2, 57, 4, 8, 85, 3], &[4, 3, 1, 0, 5, 2]),
     ];
     permutes.into_iter().map(|(lengths, axes)| {

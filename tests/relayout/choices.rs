@@ -79,6 +79,16 @@ fn short_rows_are_folded_into_whole_sectors() {
 }
 
 #[test]
+fn odd_rows_that_continue_each_other_meet_at_a_sector_s_edge() {
+    for lengths in [[63, 19, 26817], [5, 169, 48987]] {
+        let src = rows(&lengths).permute(&[2, 1, 0]).unwrap();
+        let launch = plan(src, rows(src.lengths()), Element::Bytes(1))[0];
+        let Params::Tiled { params, .. } = launch.params else { panic!("{:?}", launch.path) };
+        assert!(params.chain.value > 1 && !params.ragged_seams, "{lengths:?}");
+    }
+}
+
+#[test]
 fn padded_channels_take_one_launch() {
     let nchw = rows(&[64, 3, 224, 224]);
     let padded =

@@ -12,7 +12,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use tilewright::half::bf16;
 use tilewright::kernels::specs::relayout::{Element, Request};
-use tilewright::layout::Properties;
+use tilewright::layout::{Properties, Strided};
 
 use model::{Memory, resize};
 
@@ -61,6 +61,14 @@ fn ragged_permutes_agree_with_a_plain_loop() {
         check(&Request { src, dst, element: Element::Bytes(1), addresses: [0; 2] }, 1);
         check(&Request { src, dst, element: Element::cast::<bf16, f32>(), addresses: [2, 4] }, 1);
     }
+}
+
+/// These rows end less than a sector after a tile does, which a chain of them must not pass.
+#[test]
+fn a_short_last_tile_agrees_with_a_plain_loop() {
+    let src = Strided::column_major(&[79, 25, 144]).unwrap();
+    let (src, dst) = (src.into(), Strided::row_major(src.lengths()).unwrap().into());
+    check(&Request { src, dst, element: Element::Bytes(1), addresses: [6, 2] }, 1);
 }
 
 proptest! {

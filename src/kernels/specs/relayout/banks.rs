@@ -11,11 +11,13 @@ use crate::layout::analysis::listed_conflicts;
 use crate::layout::index::gcd;
 
 const LANES: usize = 32;
-/// Limits the time to plan: how many reads of a warp are counted.
-const MOST_SAMPLES: u32 = 7;
+/// Limit the time to plan: how many reads of a warp are counted, of single bytes and of wider units.
+const MOST_SAMPLES: (u32, u32) = (7, 4);
+/// Groups of fewer lanes take the runs in order, so that they read their shares in few passes.
+pub(super) const LEAST_STRIDED_LANES: u32 = 4;
 /// The swizzles to choose from. Bits 4 to 6 of a place say which chunk of the banks it is in. No
 /// shift is less than 3: `cp.async` slows down unless all the chunks of a row move alike.
-const SWIZZLES: [Swizzle; 10] = [
+pub(super) const SWIZZLES: [Swizzle; 10] = [
     Swizzle::NONE,
     of_chunks(1, 3),
     of_chunks(2, 3),
@@ -38,6 +40,14 @@ struct Deal {
     lanes: u32,
     groups: Count,
     stride: u32,
+    flip: u32,
+}
+
+/// A deal, with the passes of one of its reads and an estimate of all its passes.
+struct Rated {
+    deal: Deal,
+    passes: u32,
+    cost: u32,
 }
 
 /// The reads of a tile.
@@ -49,6 +59,7 @@ struct Gather<'a> {
     chunks: u32,
     /// The distance along a run at which its places come back to the next word, if they do.
     next_word: Option<u32>,
+    may_flip: bool,
 }
 
 impl Gather<'_> {
@@ -56,7 +67,7 @@ impl Gather<'_> {
     fn deal(&self, lanes: u32, stride: u32) -> Deal {
         let groups = self.p.dst_runs.count.value * self.chunks.div_ceil(lanes);
         let stride = (stride..).find(|&stride| gcd(stride.into(), groups.into()) == 1).unwrap_or(1);
-        Deal { lanes, groups: Count::new(groups), stride: stride % groups }
+        Deal { lanes, groups: Count::new(groups), stride: stride % groups, flip: 0 }
     }
 
     /// Where `N` lanes read one unit of their chunks, from group `turn` on.
@@ -65,15 +76,25 @@ impl Gather<'_> {
         let origin = i64::from(SYSTEM_BYTES) + (p.src_offset & i64::from(p.place_mask));
         let shifts = p.fold.most_shift() > 0;
         let mut group = turn * deal.stride % deal.groups.value;
-        for places in places.chunks_mut(deal.lanes as usize) {
+        // Most groups start at the same position as the one before, and so have the same `along`.
+        let (mut known, mut along) = (None, [0; N]);
+        for (first, places) in
+            (0..).step_by(deal.lanes as usize).zip(places.chunks_mut(deal.lanes as usize))
+        {
             let (lap, run) = p.dst_runs.count.div_rem(group);
             group = deal.groups.div_rem(group + deal.stride).1;
-            let run = p.dst_runs.at(run);
+            let (run, slot) = (p.dst_runs.at(run), lap * deal.lanes);
             let head = (-(p.dst_offset + (run >> 16)) as i32 & p.sector_mask) as u32;
-            for (place, slot) in places.iter_mut().zip(lap * deal.lanes..self.chunks) {
-                let position = head + slot * self.chunk + unit;
-                let along =
-                    p.places.at(position) + if shifts { p.fold.at(position) & 15 } else { 0 };
+            let active = places.len().min((self.chunks - slot) as usize);
+            if known.replace((head, slot)) != Some((head, slot)) || deal.flip > 0 {
+                for (lane, along) in (0..).zip(&mut along[..active]) {
+                    let position =
+                        head + (slot + lane) * self.chunk + (unit ^ (first + lane) & deal.flip);
+                    *along =
+                        p.places.at(position) + if shifts { p.fold.at(position) & 15 } else { 0 };
+                }
+            }
+            for (place, along) in places.iter_mut().zip(&along[..active]) {
                 *place = Some((origin + run + along) & 0xFFFF);
             }
         }
@@ -106,14 +127,14 @@ impl Gather<'_> {
 
     /// The deal spreads a warp's groups over the four words of each chunk. Neighbouring runs often
     /// lie in one word, and runs that are five apart in different ones.
-    fn choose_deal(&self, swizzle: Swizzle) -> (Deal, u32) {
+    fn choose_deal(&self, swizzle: Swizzle) -> Rated {
         let (chunks, runs) = (self.chunks, self.p.dst_runs.count.value);
         let across = (runs > 1).then_some(5);
         let along = |lanes: u32| {
             self.next_word.map(|units| units.div_ceil(lanes * self.chunk) * runs + runs.min(2) - 1)
         };
         let whole = if chunks <= 128 { chunks } else { LANES as u32 };
-        let short = if whole < LANES as u32 { across } else { None };
+        let short = across.filter(|_| (LEAST_STRIDED_LANES..LANES as u32).contains(&whole));
         let deals = [
             (whole, Some(1)),
             (8, Some(1)),
@@ -124,34 +145,56 @@ impl Gather<'_> {
             (whole, short),
         ];
         // Wider units take fewer reads, so each may take more passes, and matters less.
-        let (affordable, samples) = if self.bytes == 1 { (1, 2) } else { (self.bytes + 1, 1) };
-        let mut best = (u32::MAX, self.deal(whole, 1), 0);
-        let mut budget = MOST_SAMPLES;
-        'deals: for (index, (lanes, stride)) in deals.into_iter().enumerate() {
-            let fresh =
-                budget >= samples && lanes <= chunks && !deals[..index].contains(&(lanes, stride));
-            let Some(deal) = stride.filter(|_| fresh).map(|stride| self.deal(lanes, stride)) else {
-                continue;
-            };
-            // Beside the reads, a warp spends passes on its tables and on each line that it stores.
-            let items = deal.groups.value * lanes;
-            let (mut passes, mut cost) = (0, 0);
-            for sample in 1..=samples {
-                // Clear of the regular start of the tile, and at another unit each time.
-                let turn = deal.groups.value * sample / 3 / 8 * 8 + 4 * (sample - 1);
-                passes += self.passes(&self.sample::<LANES>(deal, turn), swizzle);
-                budget -= 1;
-                cost = (passes * self.chunk / sample + 24 + 32 / lanes.min(8)) * items;
-                if cost >= best.0 {
-                    continue 'deals;
+        let affordable = if self.bytes == 1 { 1 } else { self.bytes + 1 };
+        let mut best = Rated { deal: self.deal(whole, 1), cost: u32::MAX, passes: 0 };
+        let mut budget = if self.bytes == 1 { MOST_SAMPLES.0 } else { MOST_SAMPLES.1 };
+        for (index, (lanes, stride)) in deals.into_iter().enumerate() {
+            let fresh = budget >= self.samples()
+                && lanes <= chunks
+                && !deals[..index].contains(&(lanes, stride));
+            if let Some(stride) = stride.filter(|_| fresh) {
+                budget -= self.improve(&mut best, self.deal(lanes, stride), swizzle);
+                if best.passes <= affordable
+                    && best.deal.groups.value * best.deal.lanes == chunks * runs
+                {
+                    break;
                 }
             }
-            best = (cost, deal, passes.div_ceil(samples));
-            if passes <= affordable * samples && items == chunks * runs {
-                break;
+        }
+        // Lanes that are 128 bytes apart in one row of the source share a bank, whatever the deal.
+        if self.may_flip && best.passes > 2 {
+            let flipped = Deal { flip: 8, ..best.deal };
+            self.improve(&mut best, flipped, swizzle);
+        }
+        best
+    }
+
+    fn samples(&self) -> u32 {
+        if self.bytes == 1 { 2 } else { 1 }
+    }
+
+    /// Replaces `best` if `deal` costs less, and returns how many samples that took.
+    fn improve(&self, best: &mut Rated, deal: Deal, swizzle: Swizzle) -> u32 {
+        // Beside the reads, a warp spends passes on its tables and on each line that it stores.
+        let others = 24 + 32 / deal.lanes.min(8);
+        let cost_of = |passes: u32, samples: u32| {
+            (passes * self.chunk / samples + others) * deal.groups.value * deal.lanes
+        };
+        if cost_of(self.bytes.div_ceil(4), 1) >= best.cost {
+            return 0;
+        }
+        let (mut passes, mut cost) = (0, 0);
+        for sample in 1..=self.samples() {
+            // Clear of the regular start of the tile, and at another unit each time.
+            let turn = deal.groups.value * sample / 3 / 8 * 8 + 4 * (sample - 1);
+            passes += self.passes(&self.sample::<LANES>(deal, turn), swizzle);
+            cost = cost_of(passes, sample);
+            if cost >= best.cost {
+                return sample;
             }
         }
-        (best.1, best.2)
+        *best = Rated { deal, cost, passes: passes.div_ceil(self.samples()) };
+        self.samples()
     }
 }
 
@@ -163,10 +206,12 @@ pub(super) fn arrange(p: &mut TileParams, tile: &Tile) -> u32 {
         (1..CHUNK_BYTES).contains(&pitch).then(|| walk.axes()[d].dst as u32 * 4_u32.div_ceil(pitch))
     });
     let (bytes, chunk, chunks) = (walk.src.bytes, walk.chunk(), tile.dst_chunks());
-    let gather = Gather { p, bytes, chunk, chunks, next_word };
+    let gather =
+        Gather { p, bytes, chunk, chunks, next_word, may_flip: chunk == 16 && walk.is_plain() };
     let swizzle = gather.choose_swizzle();
-    let (deal, passes) = gather.choose_deal(swizzle);
+    let Rated { deal, passes, .. } = gather.choose_deal(swizzle);
     (p.storers, p.groups, p.group_stride) = (Team::new(deal.lanes), deal.groups, deal.stride);
+    p.flip = deal.flip;
     p.group_step = p.storers.at_once * deal.stride % deal.groups.value;
     p.bank_shift = swizzle.shift() as u32;
     p.bank_mask = (swizzle.source_mask() >> p.bank_shift) as u32 * 0x1_0001;

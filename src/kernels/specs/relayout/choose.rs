@@ -19,15 +19,10 @@ pub(super) const TARGETS: [(u32, u32); 7] = [
     (24576, 4096),
 ];
 /// The same for single bytes, which have more instructions to spread over a tile.
-pub(super) const BYTE_TARGETS: [(u32, u32); 7] = [
-    (24576, 256),
-    (32768, 512),
-    (24576, 128),
-    (16384, 64),
-    (12288, 64),
-    (40960, 1024),
-    (24576, 4096),
-];
+pub(super) const BYTE_TARGETS: [(u32, u32); 5] =
+    [(32768, 512), (24576, 128), (16384, 64), (12288, 64), (24576, 4096)];
+/// The same for casts, which have more still.
+pub(super) const CAST_TARGETS: [(u32, u32); 3] = [(32768, 128), (16384, 128), (16384, 4096)];
 /// The same for a folded walk, whose runs can be cut at any length.
 pub(super) const FOLDED_TARGETS: [(u32, u32); 2] = [(40960, 128), (24576, 256)];
 /// A smaller tile is not worth a block.
@@ -73,7 +68,8 @@ fn fit<'a>(axes: &'a Axes, volumes: RangeInclusive<u32>, run: u32) -> Option<Til
         if needed <= TILE_BYTES {
             // The kernel follows a fold only along runs that stay within it.
             let follows = tile.is_cut(0) || !axes.walk.is_folded(0);
-            return (follows && tile.dst.run_length >= axes.walk.chunk()).then_some(tile);
+            return (follows && tile.suits_a_chain() && tile.dst.run_length >= axes.walk.chunk())
+                .then_some(tile);
         }
         let fitting =
             u64::from(volume.min(tile.volume())) * u64::from(TILE_BYTES) / u64::from(needed);
@@ -82,25 +78,41 @@ fn fit<'a>(axes: &'a Axes, volumes: RangeInclusive<u32>, run: u32) -> Option<Til
     None
 }
 
-/// The shared memory to launch with, which says how many blocks run on a multiprocessor at once.
+/// How a tile's blocks share the card.
+pub(super) struct Residence {
+    /// The shared memory to launch with, which says how many run on a multiprocessor at once.
+    pub shared_bytes: u32,
+    /// As in [`TileParams`](super::params::TileParams).
+    pub staggered_blocks: u32,
+    pub stagger: u32,
+}
+
 /// `passes` are those of a read of the tile.
-pub(super) fn shared_bytes(tile: &Tile, passes: u32, card: &Properties) -> u32 {
+pub(super) fn residence(tile: &Tile, passes: u32, card: &Properties) -> Residence {
     let (walk, loaded) = (tile.walk(), tile.src.runs * tile.src.run_bytes);
     let plain = walk.cast.is_none() && walk.border == (0, 0) && !walk.is_folded(0);
     let aligned = tile.src.alignment >= SECTOR_BYTES && tile.end_alignment() >= walk.sector();
-    let blocks = if tile.count() <= (RESIDENT_BLOCKS * card.multiprocessors).into() {
+    let (room, needed) = (card.shared_bytes + SYSTEM_BYTES, tile.shared_bytes());
+    let most = (room / (needed + SYSTEM_BYTES)).min(RESIDENT_BLOCKS + 1);
+    let (blocks, staggers) = if tile.count() <= (most * card.multiprocessors).into() {
         // All run at once, and leave what they can to the kernels before and after them.
-        return tile.shared_bytes();
+        return Residence { shared_bytes: needed, staggered_blocks: 0, stagger: 0 };
     } else if plain && aligned && passes <= walk.src.bytes + 1 {
         // Only memory limits these, and it is fastest with little more than 50 KB in flight.
-        RESIDENT_BLOCKS - u32::from(loaded >= 13_000)
+        (RESIDENT_BLOCKS - u32::from(loaded >= 13_000), false)
     } else {
-        // Single bytes are limited by instructions, whose latency more warps hide.
-        RESIDENT_BLOCKS + u32::from(walk.src.bytes == 1 && loaded < 28_000)
+        // Single bytes and padding are limited by instructions, whose latency more warps hide.
+        let busy = walk.src.bytes == 1 || walk.border != (0, 0);
+        (RESIDENT_BLOCKS + u32::from(busy && loaded < 28_000), walk.src.bytes == 1)
     };
-    let share =
-        ((card.shared_bytes + SYSTEM_BYTES) / blocks).saturating_sub(SYSTEM_BYTES) / 128 * 128;
-    share.clamp(tile.shared_bytes(), MOST_SHARED_BYTES)
+    let share = (room / blocks).saturating_sub(SYSTEM_BYTES) / 128 * 128;
+    // A block's turn lasts about as long as memory takes to deliver its tile.
+    let cycles = (loaded * card.megahertz) as f32 / (1e3 * card.memory_bandwidth as f32);
+    Residence {
+        shared_bytes: share.clamp(needed, MOST_SHARED_BYTES),
+        staggered_blocks: if staggers { blocks.min(most) * card.multiprocessors } else { 0 },
+        stagger: (256.0 * cycles).min(1e5) as u32,
+    }
 }
 
 /// The time of the copy, over that of a plain one. The weights were fitted on an H100, to random
@@ -117,7 +129,8 @@ fn time(tile: &Tile, card: &Properties) -> f32 {
     // Each count is for one byte of the source.
     let tiles = tile.count() as f32 / bytes;
     let (src_runs, dst_runs) = (tiles * src.runs as f32, tiles * dst.runs as f32);
-    let whole_runs = 1.0 / (tile.whole_run() * u64::from(walk.src.bytes)) as f32;
+    let chained = if walk.overhang > 0 { walk.length(1) } else { 1 };
+    let whole_runs = 1.0 / (tile.whole_run() * chained * u64::from(walk.src.bytes)) as f32;
     let ragged = |alignment: u32| 1.0 - alignment.min(sector) as f32 / sector as f32;
     let (cut_sectors, runs_with_ends) = match tile.has_ragged_seams() {
         true => (dst_runs * ragged(dst.alignment), dst_runs),
@@ -127,7 +140,7 @@ fn time(tile: &Tile, card: &Properties) -> f32 {
         }
     };
 
-    let memory = 1.0
+    let memory = 0.5 + 0.5 * walk.dst.bytes as f32 / walk.src.bytes as f32
         + 0.08 * (tiles * tile_bytes - 1.0)
         + src_runs * 0.0137 * (LINE_BYTES - src.alignment) as f32
         + src_runs * 0.021 * (2 * LINE_BYTES).saturating_sub(src.run_bytes) as f32
@@ -139,8 +152,10 @@ fn time(tile: &Tile, card: &Properties) -> f32 {
     let load = 3.0
         + when(walk.is_folded(0), 1.3)
         + tile.src_chunks() as f32 * (0.1 + when(src.alignment < SECTOR_BYTES, 0.5));
-    let gather = when(period > 1, 0.156) + when(src.alignment < 4 && walk.src.bytes < 4, 0.148);
-    let instructions = tiles * (3940.0 + 1.4 * (period - 1) as f32)
+    let gather = when(period > 1, 0.156)
+        + when(src.alignment < 4 && walk.src.bytes < 4, 0.148)
+        + when(walk.cast.is_some(), 0.8);
+    let instructions = tiles * (3940.0 + when(walk.src.bytes == 1 && period > 1, 500.0) + 1.4 * (period - 1) as f32)
         + src_runs * load
         + dst_runs * (2.9 + tile.dst_chunks() as f32 * (1.85 + chunk * gather))
         + runs_with_ends * 3.0 * sector as f32 / tile.end_units() as f32

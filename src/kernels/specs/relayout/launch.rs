@@ -1,6 +1,8 @@
 //! Chooses the kernel for a job.
 
-use super::choose::{BYTE_TARGETS, FOLDED_TARGETS, TARGETS, fastest, shared_bytes};
+use super::choose::{
+    BYTE_TARGETS, CAST_TARGETS, FOLDED_TARGETS, Residence, TARGETS, fastest, residence,
+};
 use super::job::Job;
 use super::params::{DirectParams, RowParams, TileParams};
 use super::shape::Axes;
@@ -12,7 +14,7 @@ use crate::error::Error;
 use crate::layout::Properties;
 
 /// Below this, the direct kernel ends sooner, as it waits at no barrier.
-const SMALL_BYTES: u64 = 16384;
+pub(super) const SMALL_BYTES: u64 = 16384;
 
 /// Up to here, a copy ends before the time that it spends on coordinates shows.
 const BRIEF_BYTES: u64 = 4 << 20;
@@ -103,24 +105,54 @@ impl Launch {
 
     /// Plans `job` for this card.
     pub fn plan(job: &Job, card: &Properties) -> Result<Self, Error> {
-        let walk = Walk::new(job)?;
-        let (params, blocks, path) = match in_chunks(&walk, card) {
-            Ok(planned) => planned,
-            Err(reason) => {
-                ensure!(job.border == (0, 0), Incompatible, "only a tile writes a border");
-                let path = Path::Direct { vector_bytes: walk.word_bytes, reason };
-                let params = direct::params(&walk);
-                (Params::Direct(params), direct::blocks(&params), path)
+        // These values are large, and moving them would take a quarter of the time.
+        let walk = Walk::new(job);
+        let walk = walk.as_ref().map_err(|error| *error)?;
+        let reason = match reason_for_direct(walk) {
+            Some(reason) => reason,
+            None if suits_rows(walk, card) => {
+                let params = direct::row_params(walk);
+                let blocks = direct::blocks(&params.chunks);
+                return Self::new(job, walk, Params::Rows(params), blocks, Path::Rows);
+            }
+            None => {
+                match with_best_tile(walk, card, |tile, dense| Self::tiled(job, tile, dense, card))
+                {
+                    Some(launch) => return launch,
+                    None => DirectReason::Gaps,
+                }
             }
         };
+        ensure!(job.border == (0, 0), Incompatible, "only a tile writes a border");
+        let path = Path::Direct { vector_bytes: walk.word_bytes, reason };
+        let params = direct::params(walk);
+        Self::new(job, walk, Params::Direct(params), direct::blocks(&params), path)
+    }
+
+    #[inline(always)]
+    fn new(job: &Job, walk: &Walk, params: Params, blocks: u64, path: Path) -> Result<Self, Error> {
         ensure!(blocks <= i32::MAX as u64, Limit, *job.dst.layout, " is too large for one launch");
-        Ok(Self {
-            params,
-            elements: job.dst.layout.size(),
-            blocks: blocks as u32,
-            casts: walk.cast.is_some(),
-            path,
-        })
+        let (elements, casts) = (job.dst.layout.size(), walk.cast.is_some());
+        Ok(Self { params, elements, blocks: blocks as u32, casts, path })
+    }
+
+    /// `dense` says that the source has few gaps.
+    fn tiled(job: &Job, tile: &Tile, dense: bool, card: &Properties) -> Result<Self, Error> {
+        let walk = tile.walk();
+        let mut params = tile.params(walk.src.swizzle.mask == 0 && dense);
+        let bank_passes = banks::arrange(&mut params, tile);
+        let path = Path::Tiled {
+            unit_bytes: walk.src.bytes,
+            units: tile.volume(),
+            src_run_bytes: tile.src.run_bytes,
+            dst_run_bytes: tile.dst.run_length * walk.dst.bytes,
+            bank_passes,
+        };
+        let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
+        let Residence { shared_bytes, staggered_blocks, stagger } =
+            residence(tile, bank_passes, card);
+        (params.staggered_blocks, params.stagger) = (staggered_blocks, stagger);
+        Self::new(job, walk, Params::Tiled { params, variant, shared_bytes }, tile.count(), path)
     }
 
     /// This launch, for buffers that lie further on by multiples of [`Self::ALIGNMENT`], and with
@@ -138,29 +170,33 @@ impl Launch {
     }
 }
 
-/// A launch that moves 16 bytes at a time whatever the alignment, unless the direct one is better.
-fn in_chunks(walk: &Walk, card: &Properties) -> Result<(Params, u64, Path), DirectReason> {
-    if let Some(reason) = reason_for_direct(walk) {
-        return Err(reason);
-    }
-    if suits_rows(walk, card) {
-        let params = direct::row_params(walk);
-        return Ok((Params::Rows(params), direct::blocks(&params.chunks), Path::Rows));
-    }
+/// Calls `then` with the fastest tile, if there is any, and whether the source has few gaps.
+fn with_best_tile<T>(
+    walk: &Walk,
+    card: &Properties,
+    then: impl FnOnce(&Tile, bool) -> T,
+) -> Option<T> {
     let axes = Axes::new(walk);
-    let targets = if walk.src.bytes == 1 { &BYTE_TARGETS } else { &TARGETS };
-    let (time, tile) = fastest(&axes, targets, card).ok_or(DirectReason::Gaps)?;
+    let dense = axes.src_stretch() >= DENSE_BYTES;
+    let targets: &[_] = match (walk.cast, walk.src.bytes) {
+        (Some(_), _) => &CAST_TARGETS,
+        (_, 1) => &BYTE_TARGETS,
+        _ => &TARGETS,
+    };
+    let (time, tile) = &fastest(&axes, targets, card)?;
     // Odd rows cut sectors, or force a poor shape. Folded into one long row, they do neither.
     let ragged = tile.end_alignment() < walk.sector();
     let awkward = ragged || tile.dst.halo || tile.src.run_bytes < LINE_BYTES;
-    if let Some(folded) = awkward.then(|| walk.folded()).flatten() {
-        let axes = Axes::new(&folded);
-        if let Some((_, tile)) = fastest(&axes, &FOLDED_TARGETS, card).filter(|best| best.0 < time)
-        {
-            return Ok(describe(&tile, walk, card));
+    if awkward && let Some(folded) = &walk.folded() {
+        for walk in folded.chained().iter().chain([folded]) {
+            if let Some((sooner, tile)) = &fastest(&Axes::new(walk), &FOLDED_TARGETS, card)
+                && sooner < time
+            {
+                return Some(then(tile, dense));
+            }
         }
     }
-    Ok(describe(&tile, walk, card))
+    Some(then(tile, dense))
 }
 
 /// Without a tile, a copy starts sooner but spends longer on each row's ends and coordinates.
@@ -190,20 +226,4 @@ fn reason_for_direct(walk: &Walk) -> Option<DirectReason> {
     } else {
         (inner.dst != 1).then_some(DirectReason::Gaps)
     }
-}
-
-/// `walk` is the tile's, before any fold.
-fn describe(tile: &Tile, walk: &Walk, card: &Properties) -> (Params, u64, Path) {
-    let mut params = tile.params(walk.src.swizzle.mask == 0 && walk.src_stretch() >= DENSE_BYTES);
-    let bank_passes = banks::arrange(&mut params, tile);
-    let path = Path::Tiled {
-        unit_bytes: walk.src.bytes,
-        units: tile.volume(),
-        src_run_bytes: tile.src.run_bytes,
-        dst_run_bytes: tile.dst.run_length * walk.dst.bytes,
-        bank_passes,
-    };
-    let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
-    let shared_bytes = shared_bytes(tile, bank_passes, card);
-    (Params::Tiled { params, variant, shared_bytes }, tile.count(), path)
 }

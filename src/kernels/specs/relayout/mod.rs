@@ -11,6 +11,7 @@ mod job;
 mod kernels;
 mod launch;
 mod params;
+mod proofs;
 mod request;
 mod shape;
 mod tables;

@@ -129,6 +129,11 @@ crate::params! {
         row: Count,
         first_read: u32,
         count_read: u32,
+        /// Which elements are not padding, from a row's `first_read` on.
+        read_bits: u32,
+        /// Of this many first blocks, each starts to load `stagger / 256` cycles after the last.
+        staggered_blocks: u32,
+        stagger: u32,
         src_run_bytes: i32,
         /// The most 16-byte chunks that a source run touches.
         src_chunks: u32,
@@ -151,12 +156,17 @@ crate::params! {
         ragged_ends: bool,
         /// How many elements a lane stores there.
         end_units: u32,
+        /// This many runs in a row continue each other. Each also writes the start of the next, so
+        /// that they meet at a sector's edge.
+        chain: Count,
         /// The groups of chunks are numbered with the runs taking turns. Modulo their number,
         /// neighbouring lanes' are `group_stride` apart, and a thread's next is `group_step` on.
         storers: Team,
         groups: Count,
         group_stride: u32,
         group_step: u32,
+        /// Lanes with this bit, 8 or none, gather the second half of a chunk of bytes first.
+        flip: u32,
         /// After this many elements of a destination run, the places repeat `period_step` on.
         period: Count,
         period_step: u32,
@@ -173,6 +183,8 @@ crate::params! {
         window_pitch: u32,
         /// The axis of the grid along which destination runs go on, if there is one.
         run_axis: u32,
+        /// The same for a chain of runs.
+        chain_axis: u32,
         grid_rank: u32,
         /// Each run's offset in the tile, times 2¹⁶, plus its place.
         src_runs: Numbering,

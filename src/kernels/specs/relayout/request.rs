@@ -1,7 +1,7 @@
 //! A whole copy, and its cut into launches.
 
 use super::job::{Element, Job, Operand};
-use super::launch::Launch;
+use super::launch::{Launch, SMALL_BYTES};
 use crate::error::Error;
 use crate::layout::{CopyPiece, Format, Properties, Strided, for_each_copy_piece};
 
@@ -34,11 +34,14 @@ impl Request {
         while let [piece, ..] = rest {
             let mut count = 1;
             match self.with_border(rest) {
-                Some((job, together)) if let Ok(launch) = Launch::plan(&job, card) => {
-                    launches.push(launch);
+                Some((job, together)) if let Ok(launch) = &Launch::plan(&job, card) => {
+                    launches.push(*launch);
                     count = together;
                 }
-                _ => launches.push(Launch::plan(&self.job(piece, (0, 0)), card)?),
+                _ => match &Launch::plan(&self.job(piece, (0, 0)), card) {
+                    Ok(launch) => launches.push(*launch),
+                    Err(error) => return Err(*error),
+                },
             }
             rest = &rest[count..];
         }
@@ -54,7 +57,10 @@ impl Request {
         let next = pieces.get(middle + 1).filter(|piece| piece.src.is_none());
         let after = next.and_then(|next| adjoining(&rows.dst, &next.dst)).map_or(0, |both| both.1);
         let count = middle + 1 + usize::from(after > 0);
-        (count > 1).then(|| (self.job(rows, (before, after)), count))
+        let elements: usize = pieces[..count].iter().map(|piece| piece.dst.size()).sum();
+        let (from, to) = self.element.sizes();
+        let small = elements.saturating_mul(from.max(to)) < SMALL_BYTES as usize;
+        (count > 1 && !small).then(|| (self.job(rows, (before, after)), count))
     }
 
     fn job<'a>(&self, piece: &'a CopyPiece, border: (usize, usize)) -> Job<'a> {

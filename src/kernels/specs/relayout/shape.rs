@@ -26,6 +26,16 @@ impl<'a> Axes<'a> {
         self.by_src[..self.walk.axes().len()].iter().copied()
     }
 
+    /// The bytes that the source covers before its first wide gap. The walk is not folded.
+    pub fn src_stretch(&self) -> u64 {
+        let bytes = u64::from(self.walk.src.bytes);
+        self.by_src().map(|d| self.walk.axes()[d]).fold(bytes, |stretch, axis| {
+            let stride = axis.src.unsigned_abs() * bytes;
+            let near = stride <= stretch + u64::from(SECTOR_BYTES);
+            if near { stretch + stride * (axis.length - 1) } else { stretch }
+        })
+    }
+
     /// A tile of at most `volume` units. About `run` of them follow the destination's order, and
     /// the rest of the room goes to the source's.
     pub fn tile(&self, volume: u32, run: u32) -> Extents {

@@ -14,7 +14,7 @@ const MAX_WINDOW_BYTES: u32 = 8192;
 const MAX_HALO_SECTORS: u32 = 4;
 const MAX_RUNS: u32 = 2 << MAX_CARRIES;
 /// The swizzle of shared memory moves chunks within rows of this size.
-const BANK_ROW_BYTES: u32 = 128;
+pub(super) const BANK_ROW_BYTES: u32 = 128;
 
 /// A tile, and how the tensor is cut into such tiles.
 #[derive(Clone, Copy)]
@@ -66,8 +66,19 @@ pub(super) struct Tables {
     pub location: u32,
 }
 
+/// The most bytes from the start of a source run's first chunk to its end.
+pub(super) const fn reach(run_bytes: u32, alignment: u32) -> u32 {
+    CHUNK_BYTES.saturating_sub(alignment) + run_bytes
+}
+
+/// Sectors load faster where they stay whole in shared memory, which only long runs repay.
+pub(super) const fn modulus(run_bytes: u32, folded: bool) -> u32 {
+    if run_bytes >= LINE_BYTES && !folded { SECTOR_BYTES } else { CHUNK_BYTES }
+}
+
 impl<'a> Tile<'a> {
     /// The first axis must be contiguous in the destination.
+    #[inline]
     pub fn new(axes: &'a Axes<'a>, extents: Extents) -> Self {
         let (src, dst) = Default::default();
         let mut tile = Self { axes, extents, steps: extents, src, dst };
@@ -158,7 +169,8 @@ impl<'a> Tile<'a> {
     }
 
     fn find_src_runs(&mut self) {
-        let (walk, mut src) = (self.walk(), Source { runs: 1, ..Source::default() });
+        let walk = self.walk();
+        self.src.runs = 1;
         let size = u64::from(walk.src.bytes);
         let (mut span, mut starts) = (size, self.src_offset() as u64 | walk.fold.jump_bits());
         for d in self.axes.by_src() {
@@ -166,27 +178,23 @@ impl<'a> Tile<'a> {
             if self.is_cut(d) {
                 starts |= (stride * u64::from(self.steps[d])) | (stride * self.last(d));
             }
-            if stride <= span + BRIDGED_BYTES && src.runs == 1 && !walk.is_folded(d) {
-                src.pitches[d] = stride as u32;
+            if stride <= span + BRIDGED_BYTES && self.src.runs == 1 && !walk.is_folded(d) {
+                self.src.pitches[d] = stride as u32;
                 span += stride * u64::from(extent - 1);
             } else if extent > 1 && stride != 0 {
                 starts |= stride;
-                src.runs *= extent;
-                src.row_axes |= 1 << d;
+                self.src.runs *= extent;
+                self.src.row_axes |= 1 << d;
             }
         }
-        self.src =
-            Source { run_bytes: span as u32, alignment: alignment(starts, LINE_BYTES), ..src };
+        (self.src.run_bytes, self.src.alignment) = (span as u32, alignment(starts, LINE_BYTES));
     }
 
     fn place_src_runs(&mut self) {
         let walk = self.walk();
-        // Sectors load faster where they stay whole in shared memory, which only long runs repay.
-        let roomy = self.src.run_bytes >= LINE_BYTES && !walk.is_folded(0);
-        let modulus = if roomy { SECTOR_BYTES } else { CHUNK_BYTES };
+        let modulus = modulus(self.src.run_bytes, walk.is_folded(0));
         // Two runs never share a chunk, wherever the tile starts and however far a fold moves them.
-        let slack = CHUNK_BYTES.saturating_sub(self.src.alignment) + walk.fold.most_shift();
-        let mut span = self.src.run_bytes + slack;
+        let mut span = reach(self.src.run_bytes, self.src.alignment) + walk.fold.most_shift();
         // In the destination's order, which often makes the places of its runs evenly spaced.
         for (d, axis) in walk.axes().iter().enumerate() {
             if self.src.row_axes >> d & 1 == 1 {
@@ -214,7 +222,7 @@ impl<'a> Tile<'a> {
 
     /// The most chunks that a source run touches.
     pub fn src_chunks(&self) -> u32 {
-        (CHUNK_BYTES.saturating_sub(self.src.alignment) + self.src.run_bytes).div_ceil(CHUNK_BYTES)
+        reach(self.src.run_bytes, self.src.alignment).div_ceil(CHUNK_BYTES)
     }
 
     /// What divides the offsets at which the tensor's runs start and end, up to a line.
@@ -225,13 +233,20 @@ impl<'a> Tile<'a> {
     /// How many units a lane stores at the ends of a run.
     pub fn end_units(&self) -> u32 {
         let walk = self.walk();
-        let plain = walk.cast.is_none() && walk.border == (0, 0) && walk.dst.swizzle.mask == 0;
-        if plain { self.end_alignment().min(most_end_units(walk.dst.bytes)) } else { 1 }
+        if walk.is_plain() { self.end_alignment().min(most_end_units(walk.dst.bytes)) } else { 1 }
     }
 
     /// The length of a destination run in all the tiles that it crosses.
     pub fn whole_run(&self) -> u64 {
-        self.walk().axes()[self.dst.axis].length * u64::from(self.dst.period)
+        self.walk().length(self.dst.axis) * u64::from(self.dst.period)
+    }
+
+    /// An overhang needs a halo. Only the last tile may reach it: it alone knows where a chain ends.
+    pub fn suits_a_chain(&self) -> bool {
+        let (overhang, length) = (u64::from(self.walk().overhang), self.walk().length(0));
+        overhang == 0
+            || self.dst.halo
+                && (self.tiles_along(0) - 1) * u64::from(self.steps[0]) + overhang <= length
     }
 
     /// Whether two tiles, or two runs, may each write a part of one sector.

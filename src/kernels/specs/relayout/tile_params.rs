@@ -9,7 +9,8 @@ use crate::layout::index::Divisor;
 use crate::static_array::StaticallyIndexedArray as Array;
 
 impl Tile<'_> {
-    /// The parameters, but for those that [`arrange`](super::banks::arrange) sets.
+    /// The parameters, but for those of [`arrange`](super::banks::arrange) and of a
+    /// [`Residence`](super::choose::Residence).
     pub fn params(&self, fetches_lines: bool) -> TileParams {
         let (walk, src, dst) = (self.walk(), &self.src, &self.dst);
         let (axes, size) = (walk.axes(), i64::from(walk.src.bytes));
@@ -25,7 +26,12 @@ impl Tile<'_> {
         let origin = self.reversed().map(|(d, steps)| steps * i64::from(src.pitches[d])).sum();
         let along = (0..=dst.axis).map(|d| (self.extents[d], self.place_stride(d)));
         let (tables, (period, period_step)) = (self.tables(), self.place_period());
-        let (grid, grid_rank, run_axis) = self.grid();
+        let (grid, order) = self.grid();
+        let grid_rank = order.iter().flatten().count() as u32;
+        let in_grid = |d: usize| {
+            order.iter().position(|&axis| axis == Some(d as u8)).map_or(grid_rank, |at| at as u32)
+        };
+        let chains = walk.overhang > 0;
         TileParams {
             src: In::from_address(walk.src.base),
             dst: Out::from_address(walk.dst.base),
@@ -41,12 +47,15 @@ impl Tile<'_> {
             row: Count::new(self.extents[0]),
             first_read: walk.border.0,
             count_read: self.src_extent(0),
+            read_bits: self.read_bits(),
+            staggered_blocks: 0,
+            stagger: 0,
             src_run_bytes: src.run_bytes as i32,
             src_chunks: self.src_chunks(),
             loaders: Team::new(self.src_chunks().min(THREADS)),
             place_mask: src.modulus - 1,
             fetches_lines,
-            dst_run_length: dst.run_length as i32,
+            dst_run_length: (dst.run_length - walk.overhang) as i32,
             dst_run_step: (dst.period * self.steps[dst.axis]) as i32,
             last_begin: self.last_begin() as i32,
             seam_mask: if dst.halo { walk.sector() as i32 - 1 } else { 0 },
@@ -54,10 +63,12 @@ impl Tile<'_> {
             ragged_seams: self.has_ragged_seams(),
             ragged_ends: self.end_alignment() < walk.sector(),
             end_units: self.end_units(),
+            chain: Count::new(if chains { self.extents[1] } else { 1 }),
             storers: Team::new(1),
             groups: Count::new(1),
             group_stride: 0,
             group_step: 0,
+            flip: 0,
             period: Count::new(period),
             period_step: period_step as u32,
             evenly_spaced: self.is_evenly_spaced(),
@@ -68,7 +79,8 @@ impl Tile<'_> {
             run_table: tables.runs,
             location: tables.location,
             window_pitch: self.window_pitch(),
-            run_axis,
+            run_axis: in_grid(dst.axis),
+            chain_axis: if chains { in_grid(1) } else { grid_rank },
             grid_rank,
             src_runs,
             dst_runs: Numbering::new(origin, dst_rows),
@@ -91,14 +103,21 @@ impl Tile<'_> {
         (sectors * sector / self.walk().chunk()).max(1)
     }
 
+    fn read_bits(&self) -> u32 {
+        let row = (1 << self.src_extent(0).min(CHUNK_BYTES)) - 1;
+        (0..CHUNK_BYTES)
+            .step_by(self.extents[0] as usize)
+            .fold(0, |bits, start| bits | row << start)
+    }
+
     fn last_begin(&self) -> u32 {
         let axis = self.dst.axis;
         let own = (self.tiles_along(axis) - 1) * u64::from(self.steps[axis]);
         (own - self.last(axis)) as u32 * self.dst.period
     }
 
-    /// The axes that are cut, from the fastest; their number; and which of them continues the runs.
-    fn grid(&self) -> (Array<GridAxis, MAX_AXES>, u32, u32) {
+    /// The axes that are cut, from the fastest, and which of the walk's each is.
+    fn grid(&self) -> (Array<GridAxis, MAX_AXES>, [Option<u8>; MAX_AXES]) {
         let (walk, mut order, mut rank) = (self.walk(), [(0, 0, 0); MAX_AXES], 0);
         for (d, axis) in walk.axes().iter().enumerate().filter(|&(d, _)| self.is_cut(d)) {
             let read = match axis.src {
@@ -133,7 +152,6 @@ impl Tile<'_> {
                 dst_last: axis.dst * last,
             };
         }
-        let run_axis = order.iter().position(|&(.., d)| d == self.dst.axis).unwrap_or(rank);
-        (grid, rank as u32, run_axis as u32)
+        (grid, std::array::from_fn(|at| order.get(at).map(|&(.., d)| d as u8)))
     }
 }

@@ -6,6 +6,7 @@ use super::params::{Cast, Fold, MAX_AXES, MAX_WRAPS, Xor};
 use super::tables::window_bytes;
 use crate::ensure;
 use crate::error::Error;
+use crate::layout::strided_detail::check_same_lengths;
 use crate::layout::{LoopOrder, LoopPlan};
 
 /// The most bytes that a thread moves in one instruction.
@@ -16,6 +17,10 @@ pub(super) const SECTOR_BYTES: u32 = 32;
 pub(super) const LINE_BYTES: u32 = 128;
 /// A tile holds rows with a border whole.
 const MAX_BORDERED_BYTES: u64 = 16384;
+/// The ends of a longer row cost little.
+const SHORT_ROW_BYTES: u64 = 2048;
+/// The lanes at the end of a chain then fill a phase, and read one share in it.
+const LEAST_CHAINED_SECTOR: u32 = 8;
 /// The tiled kernel keeps signed offsets in 48 bits.
 const MAX_BYTES: u64 = 1 << 46;
 
@@ -51,12 +56,16 @@ pub(super) struct Walk {
     pub border: (u32, u32),
     /// What the source adds to its stride along the first axis, if that stands for several.
     pub fold: Fold,
+    /// The last units of the first axis, if they are the first ones of the next step of the second.
+    pub overhang: u32,
 }
 
 impl Walk {
     pub fn new(job: &Job) -> Result<Self, Error> {
         let (src, dst, pads) = (job.src.as_ref().unwrap_or(&job.dst), &job.dst, job.src.is_none());
-        let elements = LoopPlan::new([dst.layout, src.layout], LoopOrder::Memory)?;
+        check_same_lengths(dst.layout.lengths(), src.layout.lengths())?;
+        let mut elements = LoopPlan::unset();
+        elements.set([dst.layout, src.layout], LoopOrder::Memory);
         let (size, cast) = match job.element {
             Element::Cast(cast) if !pads => (cast.to_bytes as usize, Some(cast)),
             element => (element.sizes().1, None),
@@ -67,7 +76,8 @@ impl Walk {
             let fits = (operand.len as u64).saturating_mul(size as u64) <= MAX_BYTES;
             ensure!(fits, Limit, *operand.layout, " reaches past 2^46 bytes");
         }
-        let bytes = elements.split_elements(size)?;
+        let bytes = elements.split_elements(size);
+        let bytes = bytes.as_ref().map_err(|error| *error)?;
         let bordered = job.border != (0, 0);
         let most = swizzle_vector(src, size).min(swizzle_vector(dst, size));
         let most = if bordered { most.min(size) } else { most };
@@ -75,7 +85,7 @@ impl Walk {
         // Swizzles and padding act on whole elements.
         let plain = src.swizzle.is_none() && dst.swizzle.is_none() && !pads && !bordered;
         let in_vectors = cast.is_none() && (plain || size.is_power_of_two() && vector >= size);
-        let (plan, scale) = if in_vectors { (&bytes, vector) } else { (&elements, 1) };
+        let (plan, scale) = if in_vectors { (bytes, vector) } else { (&elements, 1) };
         let side = |index: usize, operand, size| match in_vectors {
             true => Side::new(operand, plan.offsets()[index], size, vector),
             false => Side::new(operand, plan.offsets()[index] * size, size, size),
@@ -97,6 +107,7 @@ impl Walk {
             pads,
             border: (0, 0),
             fold: Fold::NONE,
+            overhang: 0,
         };
         let shift = scale.ilog2();
         for (depth, level) in plan.loops().iter().rev().enumerate() {
@@ -111,18 +122,6 @@ impl Walk {
             walk.add_border(job.border)?;
         }
         Ok(walk)
-    }
-
-    /// The bytes that the source covers before its first wide gap. The walk is not folded.
-    pub fn src_stretch(&self) -> u64 {
-        let bytes = u64::from(self.src.bytes);
-        let mut axes = self.axes;
-        axes[..self.rank].sort_unstable_by_key(|axis| axis.src.unsigned_abs());
-        axes[..self.rank].iter().fold(bytes, |stretch, axis| {
-            let (stride, length) = (axis.src.unsigned_abs() * bytes, axis.length);
-            let near = stride <= stretch + u64::from(SECTOR_BYTES);
-            if near { stretch + stride * (length - 1) } else { stretch }
-        })
     }
 
     fn add_border(&mut self, (before, after): (usize, usize)) -> Result<(), Error> {
@@ -159,9 +158,13 @@ impl Walk {
             let mut length = 1;
             let goes_on = |axis: &&Axis| {
                 let contiguous = axis.dst as u64 == length;
+                // A row that is long already leaves the axes that may lengthen the source's runs.
+                let needed = length * u64::from(self.dst.bytes) < 4 * SHORT_ROW_BYTES
+                    || axis.src * bytes >= 512;
                 length *= axis.length;
                 let reach = length.saturating_mul((axes[0].src * bytes) as u64);
                 contiguous
+                    && needed
                     && axis.src * bytes >= least_stride
                     && length >> 31 == 0
                     && reach <= MAX_BYTES
@@ -179,6 +182,32 @@ impl Walk {
         }
         folded.axes.copy_within(count..self.rank, 1);
         Some(folded)
+    }
+
+    /// This folded walk with each row running on into the next, if the two share a sector.
+    pub fn chained(&self) -> Option<Self> {
+        let ([row, next], others) = self.axes().split_first_chunk()?;
+        let (sector, bytes) = (u64::from(self.sector()), i64::from(self.src.bytes));
+        let shares = next.dst as u64 == row.length && !row.length.is_multiple_of(sector);
+        let short =
+            row.length > sector && row.length * u64::from(self.dst.bytes) <= SHORT_ROW_BYTES;
+        // The runs of a tile are numbered from the source's fastest axis.
+        let slower = |other: &Axis| other.src == 0 || other.src.unsigned_abs() > next.src as u64;
+        let fastest = next.src > 0 && others.iter().all(slower);
+        // Runs that a fold shifts take more shared memory, which costs more than a chain saves.
+        let fits = self.fold.most_shift() > 0 && (self.fold.rank as usize) < MAX_WRAPS;
+        (shares && short && fastest && fits && self.sector() >= LEAST_CHAINED_SECTOR).then(|| {
+            let mut chained = Self { overhang: self.sector() - 1, ..*self };
+            let end = row.src * bytes * row.length as i64 + self.fold.at(row.length as u32);
+            chained.fold.push(row.length as u32, next.src * bytes - end);
+            chained.axes[0].length += sector - 1;
+            chained
+        })
+    }
+
+    /// Whether units are stored as they are, side by side.
+    pub fn is_plain(&self) -> bool {
+        self.cast.is_none() && self.border == (0, 0) && self.dst.swizzle.mask == 0
     }
 
     pub fn is_folded(&self, axis: usize) -> bool {
@@ -202,7 +231,12 @@ impl Walk {
     }
 
     pub fn units(&self) -> u64 {
-        self.axes().iter().map(|axis| axis.length).product()
+        (0..self.rank).map(|d| self.length(d)).product()
+    }
+
+    /// The length of an axis, less any overhang.
+    pub fn length(&self, d: usize) -> u64 {
+        self.axes[d].length - if d == 0 { self.overhang.into() } else { 0 }
     }
 }
 
