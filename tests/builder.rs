@@ -34,12 +34,12 @@ fn build_script() {
     }
 }
 
-/// A crate in a folder whose name has a space, and an nvcc that logs its calls.
+/// A crate in a folder whose name make would misread, and an nvcc that logs its calls.
 struct Project(TempDir);
 
 impl Project {
     fn new() -> Self {
-        let project = Self(tempfile::Builder::new().prefix("my crate").tempdir().unwrap());
+        let project = Self(tempfile::Builder::new().prefix("my crate #1: ").tempdir().unwrap());
         project.write("one.cu", FILL);
         project.write("two.cu", "#include \"a header.cuh\"\n");
         project.write("a header.cuh", FILL);
@@ -102,6 +102,17 @@ fn an_edit_recompiles_only_what_it_reaches() {
     assert_eq!(project.compiled(&[]), ["two"]);
     assert_eq!(project.compiled(&[(SCRIPT, "7")]), ["one"]);
     assert_says(&project.build(&[]), &["cargo::rerun-if-changed=", "a header.cuh\n"]);
+}
+
+#[test]
+fn a_header_that_only_one_architecture_includes_is_watched() {
+    let (project, both) = (Project::new(), [("TILEWRIGHT_ARCHS", "80,90"), (PORTABLE, "1")]);
+    project.write("old.cuh", "");
+    project
+        .write("one.cu", &format!("#if __CUDA_ARCH__ < 900\n#include \"old.cuh\"\n#endif\n{FILL}"));
+    project.compiled(&both);
+    project.write("old.cuh", "// edited");
+    assert_eq!(project.compiled(&both), ["one"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Finds nvcc and runs it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,13 +64,19 @@ impl Nvcc {
     ) -> Result<Output, BuildError> {
         let (image, rule) = (source.with_extension("partial"), source.with_extension("d"));
         let mut command = self.command(gencode, source, &image);
-        command.args(["-fatbin", "-Xptxas=-v", "-MMD", "-MT", "image", "-MF"]).arg(&rule);
-        let log = run(title, &mut command)?.1;
-        let rule = fs::read_to_string(&rule).map_err(at_path(&rule))?;
+        command.args(["-fatbin", "-Xptxas=-v"]);
+        // To list what was included nvcc preprocesses once more, which is a tenth of its time.
+        // GCC and Clang can do it on the way.
+        let (rules, log) = if cfg!(windows) {
+            let log = run(title, command.args(["-MMD", "-MT", "image", "-MF"]).arg(&rule))?.1;
+            (fs::read_to_string(&rule).map_err(at_path(&rule))?, log)
+        } else {
+            run(title, command.arg("-Xcompiler=-MMD,-MF,-"))?
+        };
         Ok(Output {
             image: fs::read(&image).map_err(at_path(&image))?,
             log,
-            inputs: prerequisites(&rule).filter(|path| path != source).collect(),
+            inputs: prerequisites(&rules).into_iter().filter(|path| path != source).collect(),
         })
     }
 
@@ -133,15 +140,16 @@ fn run(what: &str, command: &mut Command) -> Result<(String, String), BuildError
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
     if !output.status.success() {
-        let (message, command) = (stdout + &stderr, format!("{command:?}"));
-        return Err(BuildError::Compiler { what: what.to_owned(), message, command });
+        let command = format!("{command:?}");
+        return Err(BuildError::Compiler { what: what.to_owned(), message: stderr, command });
     }
     Ok((stdout, stderr))
 }
 
-/// The files of a make rule as nvcc writes it: one a line, with spaces escaped.
-fn prerequisites(rule: &str) -> impl Iterator<Item = PathBuf> {
-    let files = rule.split_once(':').map_or("", |(_, files)| files).lines();
-    let files = files.map(|line| line.trim_end_matches('\\').trim().replace("\\ ", " "));
-    files.filter(|file| !file.is_empty()).map(PathBuf::from)
+/// The files that some make rules depend on.
+fn prerequisites(rules: &str) -> BTreeSet<PathBuf> {
+    let rules = rules.replace("\\ ", "\0").replace("\\#", "#");
+    let files = rules.lines().map(|line| line.split_once(": ").map_or(line, |(_, files)| files));
+    let words = files.flat_map(str::split_ascii_whitespace).filter(|word| *word != "\\");
+    words.map(|word| word.replace('\0', " ").into()).collect()
 }
