@@ -9,13 +9,13 @@ namespace tw {
 
 // Issues a tile's steps from `first` up to `end`, and leaves the last in flight: what follows runs
 // in its shadow, and must leave the sums alone. `issue(stage, add)` issues a stage's wgmmas as one
-// group, as `Product::multiply` does.
-template <class Ring, class Issue>
+// group, as `Product::multiply` does. With `kIssueWaits` it waits for the stage itself.
+template <bool kIssueWaits = false, class Ring, class Issue>
 __device__ __forceinline__ void issue_stages(Ring& ring, unsigned first, unsigned end,
                                              Issue issue) {
 #pragma unroll 1
     for (unsigned step = first; step < end; ++step, ring.advance()) {
-        ring.wait_full();
+        if (!kIssueWaits) ring.wait_full();
         issue(ring.stage, step > 0);
         // One step stays in flight, so the tensor cores never wait for this loop.
         wgmma_wait<1>();

@@ -52,6 +52,11 @@ struct Ring {
             mbarrier_arrive_in_block(Empty::at(finished_stage), lane_index());
     }
 
+    // Consumer, after its last stage: waits until all have released it, which frees the whole ring.
+    __device__ __forceinline__ void wait_finished() const {
+        mbarrier_wait(Empty::at(previous_stage()), parity ^ (stage == 0));
+    }
+
     __device__ __forceinline__ unsigned previous_stage() const {
         return stage ? stage - 1 : kStages - 1;
     }

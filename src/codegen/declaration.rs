@@ -26,7 +26,7 @@ pub fn check_identifier(name: &str) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 

@@ -1,6 +1,7 @@
 //! Prints Hopper's tiles, instructions and plans for the headers that take them.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::declaration::joined;
 use super::{ToCuda, check_identifier};
@@ -98,16 +99,37 @@ struct {name} {{
     }
 }
 
+impl Wgmma {
+    /// The instruction in PTX, on these operands of an `asm` as its sums. `transposes` has one for
+    /// each operand that is in shared memory, and only 16-bit inputs heed them.
+    pub(crate) fn ptx(
+        &self,
+        sums: Range<i64>,
+        [a, b]: [&str; 2],
+        add: &str,
+        transposes: &[String],
+    ) -> String {
+        let [a_type, b_type] = self.inputs().map(|kind| match kind {
+            ScalarKind::F32 => "tf32",
+            ScalarKind::I8 => "s8",
+            other => other.name(),
+        });
+        let (sum_type, modifiers) = match (self.accumulator(), self.inputs()[0].bytes()) {
+            (ScalarKind::I32, _) => ("s32", String::new()),
+            (sum, 2) => (sum.name(), format!(", 1, 1, {}", list(transposes))),
+            (sum, _) => (sum.name(), ", 1, 1".into()),
+        };
+        let (n, k, sums) = (self.atom().n, self.atom().k, list(sums.map(|i| format!("%{i}"))));
+        format!(
+            "wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sum_type}.{a_type}.{b_type} \
+             {{{sums}}}, {a}, {b}, {add}{modifiers};"
+        )
+    }
+}
+
 /// The member function that issues the instruction. Its operands are the sums, then B, the flag
 /// to add, the two transposes, and A.
 fn issue(mma: &Wgmma, values: i64, a_in_registers: bool) -> String {
-    let ptx_type = |kind, as_input| match kind {
-        ScalarKind::F32 if as_input => "tf32",
-        ScalarKind::I8 => "s8",
-        ScalarKind::I32 => "s32",
-        other => other.name(),
-    };
-    let [a_type, b_type] = mma.inputs().map(|kind| ptx_type(kind, true));
     let operand = |index: i64| format!("%{}", values + index);
     let (a_parameter, a, a_inputs) = if a_in_registers {
         let inputs = list((0..4).map(|i| format!("\"r\"(a[{i}])")));
@@ -115,34 +137,25 @@ fn issue(mma: &Wgmma, values: i64, a_in_registers: bool) -> String {
     } else {
         ("unsigned long long a", operand(4), "\"l\"(a)".into())
     };
-    let (modifiers, may_transpose) = match (mma.inputs()[0], a_in_registers) {
-        (ScalarKind::F16 | ScalarKind::Bf16, true) => {
-            (format!(", 1, 1, {}", operand(3)), "!kTransposeA")
-        }
-        (ScalarKind::F16 | ScalarKind::Bf16, false) => {
-            (format!(", 1, 1, {}, {}", operand(2), operand(3)), "true")
-        }
-        (input, _) => {
-            (if input.is_float() { ", 1, 1" } else { "" }.into(), "!kTransposeA && !kTransposeB")
-        }
+    let may_transpose = match (mma.inputs()[0].bytes(), a_in_registers) {
+        (2, true) => "!kTransposeA",
+        (2, false) => "true",
+        _ => "!kTransposeA && !kTransposeB",
     };
+    let transposes = &[operand(2), operand(3)][usize::from(a_in_registers)..];
     let constraint = if mma.accumulator() == ScalarKind::F32 { 'f' } else { 'r' };
     format!(
         "    template <bool kTransposeA = false, bool kTransposeB = false>
     static __device__ __forceinline__ void issue(Accumulator (&d)[values], {a_parameter}, unsigned long long b, bool add) {{
         static_assert({may_transpose}, \"only 16-bit operands in shared memory can be transposed\");
         asm volatile(\"{{ .reg .pred add; setp.ne.u32 add, {add}, 0; \"
-            \"wgmma.mma_async.sync.aligned.m64n{n}k{k}.{sum_type}.{a_type}.{b_type} {{{sums}}}, {a}, {b}, add{modifiers}; }}\"
+            \"{instruction} }}\"
             : {outputs}
             : \"l\"(b), \"r\"(unsigned{{add}}), \"n\"(int{{kTransposeA}}), \"n\"(int{{kTransposeB}}), {a_inputs});
     }}
 ",
-        n = mma.atom().n,
-        k = mma.atom().k,
-        sum_type = ptx_type(mma.accumulator(), false),
-        sums = list((0..values).map(|i| format!("%{i}"))),
+        instruction = mma.ptx(0..values, [&a, &operand(0)], "add", transposes),
         outputs = list((0..values).map(|i| format!("\"+{constraint}\"(d[{i}])"))),
-        b = operand(0),
         add = operand(1),
     )
 }

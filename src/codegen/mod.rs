@@ -8,7 +8,7 @@ mod kernel_set;
 mod params;
 
 pub use declaration::ToCuda;
-pub(crate) use declaration::{TypeAlias, check_identifier, declare_type};
+pub(crate) use declaration::{TypeAlias, check_identifier, declare_type, joined};
 pub(crate) use kernel::Definition;
 pub use kernel::{Kernel, LaunchShape, Target};
 pub use kernel_set::KernelSet;

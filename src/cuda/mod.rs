@@ -33,6 +33,5 @@ pub use timing::time_each;
 #[doc(hidden)]
 pub use traced::DeviceBuffers;
 pub use traced::Traced;
-pub use workspace::Workspace;
 
 pub use crate::layout::Properties;

@@ -8,22 +8,6 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 use super::{Error, Gpu, Launcher, Result, graph};
 use crate::codegen::Out;
 
-const COUNTER_BYTES: usize = Workspace::COUNTERS * size_of::<u32>();
-
-/// Scratch memory that is this launcher's alone until it is dropped.
-#[derive(Clone, Copy, Debug)]
-pub struct Workspace {
-    /// [`Self::COUNTERS`] words that are zero. Kernels must leave them zero.
-    pub counters: Out<u32>,
-    /// The bytes that were asked for, aligned to 256, with any contents.
-    pub bytes: Out<u8>,
-}
-
-impl Workspace {
-    /// The number of counters.
-    pub const COUNTERS: usize = 16384;
-}
-
 pub(super) struct Allocation {
     memory: CudaSlice<u8>,
     address: u64,
@@ -37,17 +21,16 @@ pub(super) type Workspaces = Mutex<Vec<Allocation>>;
 impl Allocation {
     fn new(stream: &Arc<CudaStream>, bytes: usize) -> Result<Self> {
         // Whole megabytes, so that sizes which creep upward seldom allocate.
-        let len = bytes.saturating_add(COUNTER_BYTES).checked_next_multiple_of(1 << 20);
-        // SAFETY: the memory is never read on the host, and the counters are zeroed below.
+        let len = bytes.max(1).checked_next_multiple_of(1 << 20);
+        // SAFETY: the memory is never read on the host.
         let memory = unsafe { stream.alloc::<u8>(len.unwrap_or(usize::MAX)) };
-        let mut memory = memory.map_err(|source| Error::Workspace { bytes, source })?;
-        stream.memset_zeros(&mut memory.slice_mut(..COUNTER_BYTES))?;
+        let memory = memory.map_err(|source| Error::Workspace { bytes, source })?;
         let address = memory.device_ptr(stream).0;
         Ok(Self { memory, address, thread: owning_thread(stream) })
     }
 
     pub fn capacity(&self) -> usize {
-        self.memory.len() - COUNTER_BYTES
+        self.memory.len()
     }
 }
 
@@ -70,16 +53,17 @@ impl Gpu {
 }
 
 impl Launcher<'_> {
-    /// Scratch memory for this launcher's kernels. Each call gives other memory.
-    pub fn workspace(&mut self, bytes: usize) -> Result<Workspace> {
+    /// Scratch memory with any contents, aligned to 256 bytes, that is this launcher's alone until
+    /// it is dropped. Each call gives other memory.
+    pub fn workspace(&mut self, bytes: usize) -> Result<Out<u8>> {
         let allocation = match &self.aside {
             Some(aside) => graph::take_workspace(aside, bytes)
                 .map_or_else(|| Allocation::new(&aside.0, bytes), Ok),
             None => self.take_idle(bytes).map_or_else(|| Allocation::new(self.stream, bytes), Ok),
         }?;
-        let counters = Out::from_address(allocation.address);
+        let start = Out::from_address(allocation.address);
         self.workspace.push(allocation);
-        Ok(Workspace { counters, bytes: counters.offset(Workspace::COUNTERS as isize).cast() })
+        Ok(start)
     }
 
     /// This stream's idle allocation if it is large enough. One that is too small is freed, in

@@ -4,7 +4,7 @@ use tilewright::Error;
 use tilewright::element::bf16;
 use tilewright::kernels::specs::gemm::hopper::*;
 use tilewright::kernels::specs::gemm::{Checked, Problem, Tensor};
-use tilewright::kernels::{Flavor, Product, Recipe};
+use tilewright::kernels::{Activation, Flavor, Fusion, Product, Recipe};
 use tilewright::layout::atom::Major;
 use tilewright::layout::{Properties, Strided};
 
@@ -45,6 +45,11 @@ fn a_tiling_that_cannot_work_says_why() {
         (Tiling::new([256, 256, 32], 3, 1), "needs 288 registers"),
         (Tiling::new([192, 128, 64], 4, 1), "a multiple of 128 rows"),
         (Tiling::new([128, 128, 48], 4, 1), "96 bytes of K"),
+        (Tiling { narrower: 16, ..Tiling::new([128, 128, 64], 4, 1) }, "cannot lose 128 columns"),
+        (
+            Tiling { narrower: 1, form: Form::Grouped, ..Tiling::new([128, 128, 64], 4, 1) },
+            "can be narrower",
+        ),
     ] {
         let error = Tiles::new(&Config::new(BF16, tiling)).unwrap_err();
         assert!(error.message().contains(reason), "{error}");
@@ -59,6 +64,28 @@ fn the_chosen_tile_keeps_most_of_the_card_busy() {
         let grid = Mapping::new(&problem, &choice, 0, &card).unwrap().grid;
         assert!((100..=card.multiprocessors).contains(&grid), "{sizes:?}: {grid} of {choice}");
     }
+}
+
+#[test]
+fn a_tile_is_narrowed_to_fill_its_wave_and_stores_its_last_piece_by_another_map() {
+    let problem = matmul([128 * 6, 168 * 22, 4096]);
+    let tiling = Tiling { narrower: 9, ..Tiling::new([128, 208, 64], 4, 1) };
+    let (configs, card) = ([Config::new(BF16, tiling)], Properties::H100);
+    let all = choices(&problem, &configs, &card, &[132, 0, 0, 0], Output::Callers).unwrap();
+    let choice = all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap();
+    assert_eq!(choice.width, 168, "{choice}");
+    let maps = Mapping::new(&problem, &choice, 0, &card).unwrap().maps;
+    let outputs = maps.iter().filter(|map| map.tensor == Tensor::Output);
+    assert!(outputs.map(|map| map.spec.dimensions()[0].box_length).eq([64, 168 % 64]));
+}
+
+#[test]
+fn a_kernel_with_a_bias_replaces_the_plain_one_of_its_tile() {
+    let bias = BF16.with_fusion(Fusion::Affine(Activation::Identity));
+    let count = |flavors: &[Flavor]| {
+        configurations(&Recipe::new(flavors.to_vec()).unwrap(), bundled_tilings).len()
+    };
+    assert_eq!([count(&[BF16, bias]), count(&[bias, BF16])], [count(&[BF16]); 2]);
 }
 
 #[test]
@@ -124,7 +151,7 @@ fn a_last_wave_that_is_half_empty_is_halved_and_stores_nothing_twice() {
     let configs = [Config::new(BF16, Tiling::new([128, 256, 64], 4, 2))];
     let all = choices(&problem, &configs, &card, &[132, 66, 30, 15], Output::Callers).unwrap();
     let choice = all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap();
-    assert!(choice.halves, "{choice}");
+    assert_eq!(choice.waves, Waves::LastHalved, "{choice}");
     let maps = Mapping::new(&problem, &choice, 0, &card).unwrap().maps;
     let outputs = maps.iter().filter(|map| map.tensor == Tensor::Output);
     // The last row of tiles has the first map, and the others stop where it starts.

@@ -8,6 +8,15 @@ constexpr int kValues = Accumulators::length(1);
 // A gated pair's second products are the second half of the accumulators.
 constexpr int kOutputValues = kUsesSecond ? kValues / 2 : kValues;
 
+// An affine epilogue has a bias and scales, and its kernel spends nothing on those that are absent.
+__device__ __forceinline__ bool has_scales(const HookOperands& hook) {
+    return kAffine && (hook.row0.data || hook.column1.data);
+}
+
+__device__ __forceinline__ bool reads_vectors(const HookOperands& hook) {
+    return kServesLinear ? hook.column0.data || has_scales(hook) : kRowVectors + kColumnVectors > 0;
+}
+
 using Sums = Accumulator[kBlocks][kValues];
 
 constexpr __host__ __device__ unsigned row_of(unsigned lane, int value) {

@@ -18,15 +18,25 @@ constexpr unsigned kStepsBeforePrepare = 3;
 // Named barriers, one of each kind for each consumer.
 constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
 
-// Calls `use` with the `tw::Product` for this launch's orientations or types. A main loop has no
-// time for such a branch, so there is one of it for each variant.
-template <int kIndex = 0, class Use>
-__device__ __forceinline__ void with_product(unsigned variant, Use use) {
-    if constexpr (kIndex + 1 < kVariants) {
-        if (variant != kIndex) return with_product<kIndex + 1>(variant, use);
+// Calls `use` with the `Step` of this launch's main loop.
+template <unsigned kLoop = 0, class Use>
+__device__ __forceinline__ void with_step(unsigned variant, Use use) {
+    if constexpr ((kLoop + 1) * kVariantsInLoop < kVariants) {
+        if (variant / kVariantsInLoop != kLoop) return with_step<kLoop + 1>(variant, use);
     }
-    use(Variant<kIndex>{});
+    use(Step<kLoop>{});
 }
+
+// A warpgroup's wgmmas end together. Where they are all that reads a stage, one warp releases it
+// for the four, each to other blocks: in a large cluster the arrivals would otherwise queue.
+struct ConsumerRing : Smem::Ring {
+    __device__ __forceinline__ void release(unsigned finished_stage) const {
+        if (!kWarpgroupsRelease) return Smem::Ring::release(finished_stage);
+        const unsigned rank = tw::lane_index() * tw::kWarpgroupWarps +
+                              threadIdx.x / tw::kWarpThreads % tw::kWarpgroupWarps;
+        if (rank < blocks) tw::mbarrier_arrive_in_block(Empty::at(finished_stage), rank);
+    }
+};
 
 // One consumer warp, and the rows of a tile that are its warpgroup's and its own.
 struct Consumer {
@@ -60,15 +70,15 @@ struct Consumer {
 
 template <class Sums>
 __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, const Tile& tile,
-                                         Smem::Ring& ring, Store& store, const Consumer& me,
+                                         ConsumerRing& ring, Store& store, const Consumer& me,
                                          unsigned steps_before_prepare) {
     const unsigned steps = steps_of(p, tile);
     if constexpr (kPromotes) {
         store.prepare(tile);
-        with_product(p.variant, [&](auto product) {
+        with_step(p.variant, [&](auto step) {
             const auto issue = [&](auto& part, unsigned stage, int block) {
-                product.multiply(part, Smem::Left::at(stage), me.first_row + block * kBlockRows,
-                                 Smem::Right::at(stage), false);
+                step.issue(part, 0, Smem::Left::at(stage), me.first_row + block * kBlockRows,
+                           Smem::Right::at(stage), false);
             };
             if constexpr (kBlockScaled) {
                 tw::sum_scaled_stages(sums, ring, steps, issue, BlockScales{me.warp_row});
@@ -77,26 +87,17 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
             }
         });
     } else {
-        static_assert(!kGrouped || kBlocks <= 2);
-        const int my_blocks = kGrouped ? row_blocks_of(tile) - me.first_row / kBlockRows : kBlocks;
+        // The blocks of this consumer's rows that lie past its group's end are not multiplied.
+        const int spare = kGrouped ? kBlocks + me.first_row / kBlockRows - row_blocks_of(tile) : 0;
+        const unsigned variant = p.variant + kVariants * min(max(spare, 0), kBlocks);
         const auto issue_steps = [&](unsigned first, unsigned end) {
-            if (kPhased && first == 0 && end > 0)
+            if (kPhased && first == 0 && end > 0 && tile.batch < p.tiles.first_batches)
                 ring.wait_full(), me.mask_lead(ring.stage, tile.lead);
-            const auto into = [&](auto& blocks) {
-                with_product(p.variant, [&](auto product) {
-                    tw::issue_stages(ring, first, end, [&](unsigned stage, bool add) {
-                        product.multiply(blocks, Smem::Left::at(stage), me.first_row,
-                                         Smem::Right::at(stage), add);
-                    });
-                });
-            };
-            if (my_blocks >= kBlocks) {
-                into(sums);
-            } else if (kBlocks > 1 && (kPingPong || my_blocks > 0)) {
-                into(sums[0]);
-            } else {
-                tw::issue_stages(ring, first, end, [](unsigned, bool) {});
-            }
+            tw::issue_stages<true>(ring, first, end, [&](unsigned stage, bool add) {
+                Step<0>::issue(sums, variant, Smem::Left::at(stage), me.first_row,
+                               Smem::Right::at(stage), add, Smem::Ring::Full::at(stage),
+                               ring.parity);
+            });
         };
         if constexpr (kPingPong) {
             store.prepare(tile);
@@ -105,7 +106,7 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
             me.pass_turn();
         } else {
             // A loop, so that there is one copy of the wgmmas.
-            unsigned first = 0, end = min(steps_before_prepare, steps);
+            unsigned first = 0, end = min(steps_before_prepare + store.delay(steps), steps);
 #pragma unroll 1
             for (bool prepared = false;; prepared = true, first = end, end = steps) {
                 issue_steps(first, end);
@@ -119,7 +120,7 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
 }
 
 __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Walk walk,
-                                        Smem::Ring ring) {
+                                        ConsumerRing ring) {
     const unsigned index = warp / tw::kWarpgroupWarps;
     const unsigned first_row = kPingPong ? 0 : index * kBlocks * kBlockRows;
     const Consumer me{index, first_row, first_row + warp % tw::kWarpgroupWarps * kWarpRows};
@@ -143,7 +144,7 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
         sum_tile(sums, p, tile, ring, store, me, steps_before_prepare);
         steps_before_prepare = kStepsBeforePrepare;
         if (tile.halved) halves.add_up(sums);
-        if (tile.live) store.store(tile, sums);
+        if (tile.live) store.store(tile, sums, ring, walk.is_finished());
         __syncwarp();
     }
     store.finish();
@@ -185,6 +186,6 @@ __device__ __forceinline__ void gemm(const HopperParams& p) {
         produce(p, warp, walk, ring);
     } else {
         tw::take_consumer_registers<Registers>();
-        consume(p, warp - tw::kWarpgroupWarps, walk, ring);
+        consume(p, warp - tw::kWarpgroupWarps, walk, {ring});
     }
 }

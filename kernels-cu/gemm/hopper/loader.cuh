@@ -55,7 +55,7 @@ public:
     }
 
     __device__ __forceinline__ void load_tile(Smem::Ring& ring) const {
-        if (walk_.shift(other_side()) > 0 && !halved()) {
+        if (walk_.shift(other_side()) > 0 && !halved() && !tile_.apart) {
             load_steps<true>(ring);
         } else {
             load_steps<false>(ring);

@@ -13,7 +13,7 @@ constexpr unsigned kPieceColumns = Staging::length(1);
 constexpr int kPieceValues = kWarpRows * kPieceColumns / tw::kWarpThreads;
 
 // A thread's share of a run, in the order of its accumulators: one stmatrix of 16-bit elements, or
-// two pairs of wider ones.
+// four wider ones, which go in pairs unless the piece is transposed.
 struct Run {
     static constexpr int kWords = 4, kValues = kWords * 4 / sizeof(Output);
     static constexpr int kInPiece = kPieceValues / kValues;
@@ -35,19 +35,37 @@ struct Run {
     }
 
     __device__ __forceinline__ void write(unsigned buffer, int run) const {
-        if constexpr (kPacked) return tw::stmatrix<kTransposedPieces>(address(buffer, run), words);
-        *tw::shared_pointer<uint2>(address(buffer, 2 * run)) = {words[0], words[1]};
-        *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1)) = {words[2], words[3]};
+        if constexpr (kPacked) {
+            tw::stmatrix<kTransposedPieces>(address(buffer, run), words);
+        } else {
+#pragma unroll
+            for (int i = 0; i < kAccesses; ++i) {
+                Access access;
+                memcpy(&access, words + i * kWords / kAccesses, sizeof(Access));
+                *tw::shared_pointer<Access>(address(buffer, kAccesses * run + i)) = access;
+            }
+        }
     }
 
     __device__ __forceinline__ void read(unsigned buffer, int run) {
-        if constexpr (kPacked) return tw::ldmatrix<kTransposedPieces>(words, address(buffer, run));
-        const uint2 first = *tw::shared_pointer<uint2>(address(buffer, 2 * run));
-        const uint2 second = *tw::shared_pointer<uint2>(address(buffer, 2 * run + 1));
-        *this = {{first.x, first.y, second.x, second.y}};
+        if constexpr (kPacked) {
+            tw::ldmatrix<kTransposedPieces>(words, address(buffer, run));
+        } else {
+#pragma unroll
+            for (int i = 0; i < kAccesses; ++i) {
+                const Access access =
+                    *tw::shared_pointer<Access>(address(buffer, kAccesses * run + i));
+                memcpy(words + i * kWords / kAccesses, &access, sizeof(Access));
+            }
+        }
     }
 
 private:
+    static constexpr int kAccesses = kTransposedPieces ? kWords : kWords / 2;
+    struct alignas(sizeof(words) / kAccesses) Access {
+        unsigned words[kWords / kAccesses];
+    };
+
     static __device__ __forceinline__ unsigned address(unsigned buffer, int instruction) {
         return buffer + Runs::offset(tw::lane_index(), instruction) * unsigned{sizeof(Output)};
     }

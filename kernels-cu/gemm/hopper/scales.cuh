@@ -39,7 +39,7 @@ __device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Sm
     for (Tile tile; walk.next(tile);) {
         const unsigned first_row = follow(p.target.placement.axes.data[1], tile) + lane;
         const unsigned column_block =
-            min(tile.right * kTileColumns / kScaleBlock, scales.last_column_block);
+            min(tile.right * kWidest / kScaleBlock, scales.last_column_block);
         const float* right =
             scales.right + static_cast<int>(column_block) * scales.right_strides.data[0];
         const float* left = scales.left;

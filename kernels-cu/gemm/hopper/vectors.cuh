@@ -11,12 +11,17 @@ using Input = tw::EpilogueInputOf<Accumulator>;
 template <bool kColumns>
 struct OutputSide {
     static constexpr int kVectors = kColumns ? kColumnVectors : kRowVectors;
+    // The vector of scales, in an affine epilogue.
+    static constexpr int kScales = kColumns ? 1 : 0;
     // Of the output's map.
     static constexpr int kDimension = kColumns ? 0 : 1;
 
     static __device__ __forceinline__ const HookVector& vector(const HookOperands& hook, int i) {
         if (kColumns) return i == 0 ? hook.column0 : hook.column1;
         return i == 0 ? hook.row0 : hook.row1;
+    }
+    static __device__ __forceinline__ void prefetch(const HookOperands& hook, unsigned index) {
+        tw::prefetch_vectors<kColumns ? 0 : kVectors, kColumns ? kVectors : 0>(hook, index, index);
     }
     static __device__ __forceinline__ unsigned& index(Input& in) {
         return kColumns ? in.column : in.row;

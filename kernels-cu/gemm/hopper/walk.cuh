@@ -12,8 +12,8 @@ using Coordinates = tw::Coordinates<kMapRank>;
 // The sides of the product, as the planner numbers them.
 enum Side { kLeft, kRight, kBatch };
 
-// The tensor maps. After the left operand's come those of its other phases, or else those of the
-// clipped output.
+// The tensor maps. After the left operand's come those of its other phases, or else the output's
+// others.
 enum Map { kRightMap, kSecondMap, kOutputMap, kAddendMap, kLeftMap };
 
 // Whether a tile's rows can end before those of its map do.
@@ -26,6 +26,8 @@ struct Tile {
     bool live;
     // Whether both blocks of a pair have this tile, and each sums every other step.
     unsigned halved;
+    // Whether the blocks of a pair that would share the right operand have the same rows instead.
+    bool apart;
     // Where the rows of the tile's group or phase end.
     unsigned row_end;
     // A phased tile takes every eighth row, and starts `lead` elements before each, on 16 bytes.
@@ -75,7 +77,7 @@ __device__ __forceinline__ Coordinates locate(const Placement& placement, const 
 class Walk {
 public:
     __device__ __forceinline__ explicit Walk(const Tiles& tiles)
-        : tiles_(tiles), unit_(blockIdx.x >> cluster_shift()) {}
+        : tiles_(tiles), unit_(blockIdx.x >> cluster_shift()), thin_unit_(clusters() - 1 - unit_) {}
 
     __device__ __forceinline__ unsigned blocks() const { return 1 << cluster_shift(); }
 
@@ -87,7 +89,7 @@ public:
             halved ? tiles_.whole_units + (late >> (shift(kLeft) | shift(kRight))) : unit_;
         if (unit >= tiles_.order.count) return false;
         const auto [row, column, batch] = tiles_.order.tile(unit);
-        unit_ += gridDim.x >> cluster_shift();
+        unit_ += clusters();
         tile = {in_unit(row, kLeft, member), in_unit(column, kRight, member), batch};
         tile.halved = halved;
         tile.live =
@@ -100,8 +102,13 @@ public:
         return tile.live || !halved;
     }
 
+    // True only if no tile follows, and none is halved.
+    __device__ __forceinline__ bool is_finished() const {
+        return !kGrouped && tiles_.whole_units == ~0u && unit_ >= tiles_.order.count;
+    }
+
     __device__ __forceinline__ unsigned shift(Side side) const {
-        return kClustered ? tiles_.shifts.data[side] : 0;
+        return kClustered && (side == kLeft || !kGrouped) ? tiles_.shifts.data[side] : 0;
     }
 
     // Along one side of a unit. Ranks count along the left side first.
@@ -118,32 +125,54 @@ private:
         return unit << shift(side) | place(side, member);
     }
 
-    __device__ __forceinline__ unsigned row_units() const {
-        return (row_end_ - row_start_ + (kTileRows << shift(kLeft)) - 1) / kTileRows >>
-               shift(kLeft);
+    __device__ __forceinline__ unsigned clusters() const { return gridDim.x >> cluster_shift(); }
+
+    // The current group's rows of units, but for a last one that is thin: it has one block of rows
+    // or, for a pair that shares the right operand, one tile of them.
+    __device__ __forceinline__ unsigned thick_rows() const {
+        const unsigned thin = shift(kLeft) ? kTileRows : kBlockRows;
+        const unsigned rows = max(row_end_ - row_start_, thin) - thin;
+        return (rows + (kTileRows << shift(kLeft)) - 1) / kTileRows >> shift(kLeft);
     }
 
-    // Units count from the current group's first, and only rise, so the groups are read once. No
-    // count can lead past the last row.
+    __device__ __forceinline__ unsigned thick_end() const {
+        return row_start_ + (thick_rows() << shift(kLeft)) * kTileRows;
+    }
+
+    // In a thin row, such a pair takes two tiles side by side.
+    __device__ __forceinline__ unsigned thin_units() const {
+        return thick_end() < row_end_ ? (tiles_.order.columns + shift(kLeft)) >> shift(kLeft) : 0;
+    }
+
+    // Thin units take less time, so they are dealt out on their own, and from the other end. Units
+    // count from the current group's first, and only rise, so the groups are read once. No count
+    // can lead past the last row.
     __device__ __forceinline__ bool next_in_groups(Tile& tile) {
-        while (unit_ >= row_units() * tiles_.order.columns) {
+        while (unit_ >= thick_rows() * tiles_.order.columns && thin_unit_ >= thin_units()) {
             if (groups_read_ == tiles_.groups) return false;
-            unit_ -= row_units() * tiles_.order.columns;
+            unit_ -= thick_rows() * tiles_.order.columns;
+            thin_unit_ -= thin_units();
             row_start_ = row_end_;
             row_end_ +=
                 min(__shfl_sync(~0u, tiles_.group_rows[groups_read_++], 0), tiles_.rows - row_end_);
         }
-        const auto [row, column, _] = tiles_.order.tile_in_rows(unit_, row_units());
-        unit_ += gridDim.x >> cluster_shift();
-        tile = {row_start_ + in_unit(row, kLeft, blockIdx.x) * kTileRows,
-                in_unit(column, kRight, blockIdx.x), groups_read_ - 1};
+        if (unit_ < thick_rows() * tiles_.order.columns) {
+            const auto [row, column, _] = tiles_.order.tile_in_rows(unit_, thick_rows());
+            tile = {row_start_ + in_unit(row, kLeft, blockIdx.x) * kTileRows, column,
+                    groups_read_ - 1};
+            unit_ += clusters();
+        } else {
+            tile = {thick_end(), thin_unit_ * blocks() + blockIdx.x % blocks(), groups_read_ - 1};
+            tile.apart = shift(kLeft);
+            thin_unit_ += clusters();
+        }
         tile.live = tile.left < row_end_ && tile.right < tiles_.counts.data[kRight];
         tile.row_end = row_end_;
         return true;
     }
 
     const Tiles& tiles_;
-    unsigned unit_;
+    unsigned unit_, thin_unit_;
     unsigned groups_read_ = 0, row_start_ = 0, row_end_ = 0;
 };
 

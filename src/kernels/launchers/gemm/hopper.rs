@@ -2,7 +2,9 @@
 
 use crate::codegen::{In, LaunchShape, Out};
 use crate::cuda::{Compiled, Launcher, Result};
-use crate::kernels::specs::gemm::hopper::{Choice, HopperParams, Mapping, Planes, PlanesParams};
+use crate::kernels::specs::gemm::hopper::{
+    Choice, HopperParams, Mapping, Planes, PlanesParams, Waves,
+};
 use crate::kernels::specs::gemm::{Addresses, HookOperands};
 
 pub(super) struct HopperPlan {
@@ -41,7 +43,7 @@ impl HopperPlan {
             let start = In::from_address(*map.tensor.address(&mut at) + map.offset);
             params.maps.data[map.index] = launcher.tensor_map(&map.spec, start)?;
         }
-        let (cluster, dependent) = (choice.cluster.blocks(), !choice.in_order);
+        let (cluster, dependent) = (choice.cluster.blocks(), choice.waves != Waves::InOrder);
         let shape = LaunchShape { cluster, dependent, ..kernel.shape() };
         // SAFETY: TMA stays inside the maps, which describe the problem's tensors, and the threads
         // keep their own accesses to the same lengths.

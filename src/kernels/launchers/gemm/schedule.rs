@@ -13,9 +13,6 @@ use crate::cuda::{Gpu, Launcher, Result};
 use crate::kernels::launchers::relayout::repack;
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem, Repack, Tensor};
 
-/// The most ways that are offered for timing.
-const MAX_CANDIDATES: usize = 64;
-
 /// The kernel that multiplies.
 pub(super) enum Multiply {
     Hopper(Box<HopperPlan>),
@@ -51,14 +48,15 @@ impl Schedule {
         Ok(Search::run(gpu, kernels, problem, paths, 1)?.swap_remove(0))
     }
 
-    /// At least one, the fastest by the cost model first.
+    /// From one to `count`, the fastest by the cost model first.
     pub fn candidates(
         gpu: &Gpu,
         kernels: &'static GemmKernels,
         problem: &Problem,
         paths: Paths,
+        count: usize,
     ) -> Result<Vec<Self>> {
-        Search::run(gpu, kernels, problem, paths, MAX_CANDIDATES)
+        Search::run(gpu, kernels, problem, paths, count)
     }
 
     /// What the cost model expects it to take.
@@ -91,7 +89,7 @@ impl Schedule {
         hook: &HookOperands,
     ) -> Result<()> {
         let bytes = self.workspace_bytes();
-        let mut free = if bytes > 0 { launcher.workspace(bytes)?.bytes } else { Out::NULL };
+        let mut free = if bytes > 0 { launcher.workspace(bytes)? } else { Out::NULL };
         let (mut at, mut unpack) = (*addresses, None);
         for copy in &self.repacks {
             let address = copy.tensor.address(&mut at);

@@ -9,10 +9,11 @@ use super::hopper::HopperPlan;
 use super::kernels::GemmKernels;
 use super::portable::{FinishPlan, PortablePlan};
 use super::schedule::{Finish, Multiply, Schedule};
-use crate::cuda::{Gpu, Result};
+use crate::cuda::{Compiled, Gpu, Result};
+use crate::element::ScalarKind;
 use crate::error;
 use crate::kernels::specs::gemm::hopper::{
-    self, Choice, Config, Form, Mapping, Output, Planes, ResidentClusters, Store,
+    self, Choice, Config, Form, HopperParams, Mapping, Output, Planes, ResidentClusters, Store,
 };
 use crate::kernels::specs::gemm::{HookOperands, Problem, Repack, Tensor};
 use crate::layout::atom::Major;
@@ -66,6 +67,16 @@ pub(super) struct Search<'a> {
     obstacle: Option<String>,
 }
 
+/// Each Hopper kernel has a multiprocessor to itself, so any one tells for all.
+fn resident_clusters(gpu: &Gpu, kernel: &Compiled<HopperParams>) -> Result<ResidentClusters> {
+    let counts = gpu.cached(&(), || {
+        let all = gpu.properties().multiprocessors;
+        let count = |blocks| gpu.resident_clusters(kernel, blocks).map(|n| n.min(all / blocks));
+        Ok([all, count(2)?, count(4)?, count(8)?])
+    });
+    Ok(*counts?)
+}
+
 impl<'a> Search<'a> {
     /// The `count` fastest schedules by the cost model, or as many as there are, but at least one.
     pub fn run(
@@ -79,22 +90,17 @@ impl<'a> Search<'a> {
             config.serves(&problem.flavor) && paths == Paths::All && gpu.can_run(kernel)
         });
         let configs = usable.clone().map(|(config, _)| *config).collect();
-        // Each of these kernels has a multiprocessor to itself, so any one tells.
-        let all = gpu.properties().multiprocessors;
-        let mut resident = [all, 0, 0, 0];
-        if let Some((_, kernel)) = usable.max_by_key(|(_, kernel)| kernel.shape().shared_bytes) {
-            for (shift, count) in resident.iter_mut().enumerate().skip(1) {
-                *count = gpu.resident_clusters(kernel, 1 << shift)?.min(all >> shift);
-            }
-        }
+        let largest = usable.max_by_key(|(_, kernel)| kernel.shape().shared_bytes);
+        let resident = largest.map_or(Ok([0; 4]), |(_, kernel)| resident_clusters(gpu, kernel))?;
         let mut search =
             Self { gpu, kernels, configs, resident, drafts: Vec::new(), obstacle: None };
         search.add(problem.clone(), Vec::new())?;
         let lies_well = problem.is_matrix() && search.drafts.iter().any(Draft::is_plain_wgmma);
         for tensors in problem.repack_options().filter(|_| !lies_well) {
-            // A phased operand needs the other one MN-major.
-            let is_one_operand = matches!(tensors[..], [Tensor::A | Tensor::B]);
-            for &major in &[Major::K, Major::Mn][..1 + usize::from(is_one_operand)] {
+            // A phased operand needs the other one MN-major, and the portable f32 loop prefers both so.
+            let may_turn = matches!(tensors[..], [Tensor::A | Tensor::B])
+                || problem.flavor.inputs[0] == ScalarKind::F32;
+            for &major in &[Major::K, Major::Mn][..1 + usize::from(may_turn)] {
                 // A tensor with too many modes for a copy is left to the portable kernel.
                 let Ok((packed, repacks)) = problem.repacked(&tensors, major) else { continue };
                 let best =

@@ -16,6 +16,9 @@ use super::Element;
 use super::trial::data::Storage;
 use super::trial::{Inputs, OnHost, Trial};
 
+/// The most candidates of one product that are checked.
+const CANDIDATES: usize = 64;
+
 /// Calls `$function::<A, B, D>` for a flavor's types.
 macro_rules! with_types {
     ($flavor:expr, $function:ident $arguments:tt) => {
@@ -86,8 +89,10 @@ impl Storage for OnDevice {
 
 #[derive(Clone, Copy, Default)]
 pub struct Setup<'a> {
-    /// Plans every candidate, beside the default and the portable choice.
+    /// Plans the likelier candidates, beside the default and the portable choice.
     pub every_candidate: bool,
+    /// Keeps to the candidates whose description has these words.
+    pub only: &'a str,
     pub skew: usize,
     /// Leaves the inputs no margins, so that compute-sanitizer sees a read outside them.
     pub bare: bool,
@@ -179,9 +184,12 @@ impl<A: Element, B: Element, D: Element> Typed<A, B, D> {
         let plans = || -> Result<Vec<_>> {
             let planners = [planner, planner.paths(Paths::Portable)];
             let mut plans = vec![planners[0].plan(&product)?, planners[1].plan(&product)?];
-            // A list of candidates is cut short, and the portable ones tend to come last.
+            // The portable candidates tend to come last.
             for planner in planners.iter().filter(|_| setup.every_candidate) {
-                plans.extend(planner.candidates(&product)?);
+                let all = planner.candidates(&product)?.into_iter();
+                plans.extend(
+                    all.filter(|plan| plan.to_string().contains(setup.only)).take(CANDIDATES),
+                );
             }
             let mut seen = HashSet::new();
             let is_new = |(at, plan): &(usize, ProductPlan<A, B, D>)| {

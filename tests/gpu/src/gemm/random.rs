@@ -6,10 +6,13 @@
 use std::env;
 
 use tilewright::element::{F8E4M3, ScalarKind, bf16};
+use tilewright::kernels::Precision::Fast;
+use tilewright::kernels::specs::gemm::hopper::Form::TransposedOutput;
+use tilewright::kernels::specs::gemm::hopper::{Tiling, bundled_tilings};
 use tilewright::kernels::{Activation, Convolution, Flavor, Fusion, Recipe};
 
 use super::BF16;
-use super::job::Setup;
+use super::job::{Setup, Way, in_parallel};
 use super::trial::{Addend, Form, Kind, Shape, Strides, Trial};
 
 const WORK: usize = 20_000_000;
@@ -52,6 +55,7 @@ pub fn edge_cases() -> Vec<(Shape, Strides)> {
         (Shape::matmul(&[], [1, 528, 2064]), NN),
         (Shape::matmul(&[], [13, 271, 1027]), NT),
         (Shape::matmul(&[], [48, 80, 8208]), NT),
+        (Shape::matmul(&[], [70, 136, 3003]), NN),
         (Shape::matmul(&[333], [8, 8, 8]), NN),
         (Shape::matmul(&[21], [49, 49, 32]), NT),
         (Shape::einsum("bac,dcb->abd", &[80, 3, 48, 144]), NN),
@@ -81,6 +85,7 @@ fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
 }
 
 const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
+const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
 const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
 const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
 
@@ -135,6 +140,13 @@ fn every_candidate_with_several_tiles_for_each_block() {
         (Shape::matmul(&[], [2320, 2061, 144]), NT),
         (Shape::matmul(&[290], [72, 136, 80]), NN),
         (Shape::grouped(&[5000, 0, 9, 7000, 6000], [18100, 144, 80]), NT),
+        (
+            Shape::grouped(
+                &[64, 65, 128, 129, 192, 193, 256, 257, 320, 384].repeat(6),
+                [12000, 712, 80],
+            ),
+            NT,
+        ),
         (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
     ];
     let others = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>()];
@@ -168,6 +180,40 @@ fn every_way_in_which_blocks_share_work() {
         &paths,
         &["halve each tile", "halve the last tiles", "in order", "2x2", "4x1", "1x4", "4x2", "2x4"],
     );
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn every_width_of_every_tile() {
+    let mut cases = Vec::new();
+    for flavor in [BIAS, GELU, BF16.partial(), Flavor::of::<f32, f32, f32>().with_precision(Fast)] {
+        for tiling in bundled_tilings(&flavor).into_iter().filter(|tiling| tiling.narrower > 0) {
+            let ([m, widest, k], turned) = (tiling.tile.data, tiling.form == TransposedOutput);
+            for width in (0..=tiling.narrower).map(|i| widest - 8 * i) {
+                let seed = seeds().nth(cases.len()).unwrap();
+                // Half a wave of tiles, which any narrower ones would overfill. The last step back.
+                let (left, right) = (3 * m as usize - 8, 22 * width as usize - 8);
+                let sizes = if turned { [right, left, 136] } else { [left, right, 136] };
+                let may_turn = flavor.inputs[0].bytes() == 2;
+                let left_turns = may_turn && seed % 3 == 0;
+                let right_turns = may_turn && turned && seed % 5 < 2 && width <= widest / 32 * 32;
+                let [a, b] =
+                    if turned { [right_turns, left_turns] } else { [left_turns, right_turns] };
+                let strides = Strides::Packed([a, !b, false]);
+                let flavor = if flavor == BIAS && seed % 2 == 0 { BF16 } else { flavor };
+                let mut trial = Trial::new(seed, Shape::matmul(&[], sizes), flavor, strides);
+                if let Addend::Tensor(layout) = &mut trial.addend {
+                    *layout = trial.layouts[2];
+                }
+                cases.push((Tiling { tile: [m, width, k].into(), ..tiling }.to_string(), trial));
+            }
+        }
+    }
+    in_parallel(&cases, |gpu, stream, (tile, trial)| {
+        let mut job = Setup { only: tile, ..Setup::every_candidate() }.job(gpu, stream, trial);
+        assert!(job.path(Way::Plan(job.plans() - 1)).contains(tile), "no plan said `{tile}`");
+        (0..job.plans()).for_each(|plan| job.check(Way::Plan(plan)));
+    });
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn work_joins_a_capture_that_another_library_began() {
     let stream = gpu.context().new_stream().unwrap();
     let (src, mut dst) = ones_and_zeros(&stream, 8);
     let through_workspace = || {
-        let address = gpu.on(&stream)?.workspace(32)?.bytes.address();
+        let address = gpu.on(&stream)?.workspace(32)?.address();
         // SAFETY: the recording keeps the workspace, and nothing else here takes any.
         let mut middle = unsafe { Borrowed::<f32>::new(&stream, address, 8) };
         double((&gpu, &stream), &SCALE, &src, &mut middle)?;

@@ -67,7 +67,8 @@ impl ProductPlanner<'_> {
         product: &Product,
     ) -> Result<Vec<ProductPlan<A, B, D>>> {
         let Self { gpu, kernels, paths } = *self;
-        let all = |problem: &Problem| Schedule::candidates(gpu, kernels, problem, paths);
+        let all =
+            |problem: &Problem| Schedule::candidates(gpu, kernels, problem, paths, usize::MAX);
         let each = Prepared::each(kernels, paths, product, Flavor::of::<A, B, D>(), all)?;
         Ok(each.into_iter().map(|prepared| self.typed(prepared)).collect())
     }

@@ -12,7 +12,7 @@ use crate::cuda::{Error, Gpu, Launcher, Result, time_each};
 use crate::kernels::specs::gemm::{Addresses, Alignment, Checked, Flavor, Problem, Product};
 
 /// How many of the cost model's best are timed by `tune`.
-const TUNED_CANDIDATES: usize = 12;
+const TUNED_CANDIDATES: usize = 24;
 
 #[derive(Clone)]
 pub(super) struct Prepared {
@@ -99,9 +99,13 @@ impl Prepared {
             return Err(crate::error!(Invalid, "a plan cannot be tuned inside a graph").into());
         }
         let (mut addresses, run) = work.locate(binding);
-        let mut candidates =
-            Schedule::candidates(gpu, work.kernels, &work.problem_for(run), work.paths)?;
-        candidates.truncate(TUNED_CANDIDATES);
+        let mut candidates = Schedule::candidates(
+            gpu,
+            work.kernels,
+            &work.problem_for(run),
+            work.paths,
+            TUNED_CANDIDATES,
+        )?;
 
         let (mut stand_in, mut holder) = (None, gpu.on(stream)?);
         if self.checked.accumulates() {

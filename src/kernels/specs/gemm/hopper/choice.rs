@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::cluster::{Cluster, GROUP_BLOCKS, ResidentClusters};
 use super::sides::{LEFT, PHASES, RIGHT, Route, Sides, Split};
-use super::tiles::{SPAN_BYTES, WARP_ROWS, output_columns, piece_columns};
-use super::tiling::{Config, Form, shared_flavor};
+use super::tiles::{SPAN_BYTES, WARP_ROWS, piece_columns};
+use super::tiling::{Config, Form, Tiling, WIDTH_STEP};
 use crate::error::Error;
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
@@ -23,19 +23,29 @@ pub enum Output {
     Parts,
 }
 
+/// How a launch's waves of tiles start and end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waves {
+    /// Blocks start wherever one of the previous kernel ends, and sum whole tiles.
+    Plain,
+    /// Each tile of the last wave has a pair to itself, whose blocks sum half of it each.
+    LastHalved,
+    /// The launch waits for the previous kernel's end. Lone blocks then fill the card group by
+    /// group, so that a group has a square of tiles and shares their reads.
+    InOrder,
+}
+
 /// One way to run a problem on one kernel.
 #[derive(Clone, Debug)]
 pub struct Choice {
     /// The kernel.
     pub config: Config,
+    /// The N of its tiles: one of the kernel's widths.
+    pub width: u32,
     /// Its clusters.
     pub cluster: Cluster,
-    /// Whether each tile of the last wave has a pair to itself, whose blocks sum half of it each.
-    pub halves: bool,
-    /// Whether it starts only once the previous kernel has ended. Lone blocks then fill the card
-    /// group by group, so that a group has a square of tiles and shares their reads. Else they land
-    /// wherever a block of that kernel ends.
-    pub in_order: bool,
+    /// Its waves.
+    pub waves: Waves,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
     /// What the model expects it to take.
@@ -43,19 +53,18 @@ pub struct Choice {
     /// The clusters that the card runs at once.
     pub(super) slots: u32,
     pub(super) sides: Arc<Sides>,
-    pub(super) cover: [Split; 2],
+    pub(super) cover: Arc<[Split; 2]>,
 }
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "wgmma {}", self.config.tiling)?;
+        write!(f, "wgmma {}", Tiling { tile: self.tile().into(), ..self.config.tiling })?;
         self.cluster.explain(self.sides.swapped, f)?;
-        if self.halves && self.cluster != Cluster::Halves {
-            f.write_str(" and halve the last tiles")?;
-        }
-        if self.in_order {
-            f.write_str(", blocks in order")?;
-        }
+        f.write_str(match self.waves {
+            Waves::LastHalved if self.halves_some() => " and halve the last tiles",
+            Waves::InOrder => ", blocks in order",
+            _ => "",
+        })?;
         if self.sides.swapped {
             f.write_str(", operands swapped")?;
         }
@@ -91,7 +100,6 @@ pub fn choices(
             ));
         }
     };
-    let flavor = shared_flavor(problem.flavor);
     let (mut found, mut refusal) = (Vec::new(), None);
     for route in Route::ALL {
         for swapped in [false, true] {
@@ -115,19 +123,24 @@ pub fn choices(
                 form => form,
             };
             let fits = |config: &&Config| {
-                config.flavor == flavor
+                config.computes(&problem.flavor)
                     && config.tiling.form == form
                     && Route::of(&config.tiling) == route
             };
             for config in configs.iter().filter(fits) {
-                add_choices(
-                    &mut found,
-                    problem,
-                    config,
-                    &sides,
-                    (card, resident),
-                    output == Output::Parts,
-                );
+                for mut choice in shapes(problem, config, &sides, resident) {
+                    for splits in choice.worthwhile_splits(problem, output) {
+                        for waves in [Waves::Plain, Waves::LastHalved, Waves::InOrder] {
+                            (choice.splits, choice.waves) = (splits, waves);
+                            if choice.is_viable(problem) {
+                                found.push(Choice {
+                                    seconds: choice.estimate(problem, card),
+                                    ..choice.clone()
+                                });
+                            }
+                        }
+                    }
+                }
             }
         }
     }
@@ -138,55 +151,45 @@ pub fn choices(
     }
 }
 
-fn add_choices(
-    found: &mut Vec<Choice>,
+/// Each width and cluster of one kernel that is worth an estimate, with whole depth and plain waves.
+fn shapes(
     problem: &Problem,
     config: &Config,
     sides: &Arc<Sides>,
-    (card, resident): (&Properties, &ResidentClusters),
-    split: bool,
-) {
-    let Some(cover) = cover(config, sides) else { return };
+    resident: &ResidentClusters,
+) -> Vec<Choice> {
+    let takes =
+        |width: &u32| (0..2).all(|side| config.majors(side, *width).contains(&sides.majors[side]));
+    let widths = config.tiling.widths().filter(takes);
+    let covers: Vec<_> =
+        widths.filter_map(|width| Some((width, Arc::new(cover(config, width, sides)?)))).collect();
+    let mut shapes = Vec::new();
     for cluster in Cluster::all(config.tiling.cluster) {
-        let (shifts, slots) = (cluster.shifts(), resident[cluster.blocks().ilog2() as usize]);
-        let mixes_phases =
-            sides.phased && !(cover[LEFT].tiles / PHASES).is_multiple_of(1 << shifts[LEFT]);
-        if slots == 0
-            || mixes_phases
-            || (0..2).any(|side| 2 * cover[side].tiles <= 1 << shifts[side])
-        {
-            continue;
-        }
-        let mut choice = Choice {
-            config: *config,
-            cluster,
-            slots,
-            halves: false,
-            in_order: false,
-            splits: 1,
-            seconds: 0.0,
-            sides: sides.clone(),
-            cover: cover.clone(),
-        };
-        let (units, slots) = (choice.units(problem), f64::from(slots));
-        // Splitting pays only where it fills waves that would be part empty.
-        let by_waves = [1.0, 2.0, 3.0].map(|waves| (waves * slots / units) as usize);
-        let (longest, mut last) = (choice.depth_counts()[choice.split_digit()], 1);
-        for wanted in if split { &by_waves[..] } else { &[1] } {
-            choice.splits = longest.div_ceil(longest.div_ceil((*wanted).max(1)));
-            // A phased kernel clears the start of every part, which only the first may lose.
-            if !split || (choice.splits > last && !sides.phased) {
-                for way in [(false, false), (true, false), (false, true)] {
-                    (choice.halves, choice.in_order) = way;
-                    if choice.is_viable(problem) {
-                        choice.seconds = choice.estimate(problem, card);
-                        found.push(choice.clone());
-                    }
-                }
+        let (slots, mut last_fit) = (resident[cluster.blocks().ilog2() as usize], None);
+        for (width, cover) in covers.iter().filter(|_| slots > 0) {
+            let (sides, cover, waves) = (sides.clone(), cover.clone(), Waves::Plain);
+            let choice = Choice {
+                config: *config,
+                width: *width,
+                cluster,
+                slots,
+                waves,
+                splits: 1,
+                seconds: 0.0,
+                sides,
+                cover,
+            };
+            // A wider tile that fills the card no better gains nothing, unless its pieces are whole.
+            let share = choice.units(problem) / f64::from(slots);
+            let fit = [(2.0 * share).ceil(), share.recip().floor()];
+            let is_better =
+                last_fit.replace(fit) != Some(fit) || *width == config.tiling.roundest_width();
+            if is_better && choice.suits_cluster(problem) {
+                shapes.push(choice);
             }
-            last = choice.splits;
         }
     }
+    shapes
 }
 
 /// The elements in a row of an MN-major stage.
@@ -194,8 +197,8 @@ pub(super) fn span_elements(rows: u32) -> usize {
     1 << (rows | (SPAN_BYTES / 2)).trailing_zeros()
 }
 
-fn cover(config: &Config, sides: &Sides) -> Option<[Split; 2]> {
-    let [m, n, _] = config.tiling.tile.data;
+fn cover(config: &Config, n: u32, sides: &Sides) -> Option<[Split; 2]> {
+    let m = config.tiling.tile.data[0];
     // A piece's contiguous side lies in one mode.
     let least = match sides.route {
         Route::Staged(LEFT) => [WARP_ROWS as usize, 1],
@@ -207,15 +210,44 @@ fn cover(config: &Config, sides: &Sides) -> Option<[Split; 2]> {
         // A box has one span of the contiguous mode, so a tile has one span of it, or only it.
         Major::Mn => {
             let span = span_elements(stage_rows);
+            let is_narrowed = side == RIGHT && n < stage_rows && sides.modes[side].len() == 1;
             sides
                 .split(side, total as usize, span.max(least), span)
-                .filter(|_| (total as usize).is_multiple_of(span))
+                .filter(|_| is_narrowed || (total as usize).is_multiple_of(span))
         }
     };
-    Some([side(LEFT, m, m, least[LEFT])?, side(RIGHT, n, output_columns(config), least[RIGHT])?])
+    Some([
+        side(LEFT, m, m, least[LEFT])?,
+        side(RIGHT, config.tiling.roundest_width(), n >> u32::from(config.gated), least[RIGHT])?,
+    ])
 }
 
 impl Choice {
+    /// The M, N and K of its tiles.
+    pub(super) fn tile(&self) -> [u32; 3] {
+        let [m, _, k] = self.config.tiling.tile.data;
+        [m, self.width, k]
+    }
+
+    /// The rows of one operand that a tile fetches. MN-major ones come in whole spans. Blocks share
+    /// others in whole swizzle patterns and wait for the slowest, so spare rows make the shares equal.
+    pub(super) fn fetched_rows(&self, side: usize) -> u32 {
+        let (tiling, rows) = (&self.config.tiling, self.tile()[side]);
+        let whole = rows.next_multiple_of(match self.sides.majors[side] {
+            Major::Mn if side == RIGHT => span_elements(tiling.roundest_width()) as u32,
+            Major::K if self.sides.modes[side].len() == 1 => {
+                WIDTH_STEP * self.cluster.sharers(side)
+            }
+            _ => 1,
+        });
+        if whole <= tiling.tile.data[side] { whole } else { rows }
+    }
+
+    /// The columns that a tile writes.
+    pub(super) fn output_columns(&self) -> u32 {
+        self.width >> u32::from(self.config.gated)
+    }
+
     /// Steps along each digit of depth.
     pub(super) fn depth_counts(&self) -> [usize; 3] {
         let mut counts = [1; 3];
@@ -243,36 +275,69 @@ impl Choice {
         counts
     }
 
-    /// Whether its waves can end as `halves` says, and are worth an estimate.
+    fn suits_cluster(&self, problem: &Problem) -> bool {
+        let (tiles, shifts) =
+            ([LEFT, RIGHT].map(|side| self.cover[side].tiles), self.cluster.shifts());
+        if problem.groups.is_some() {
+            // Pairs waste nothing on a group's last rows, and keep the reads of its weights together.
+            let can_pair = self.config.tiling.cluster > 1 && tiles[LEFT] > 1;
+            return self.cluster == Cluster::Tiles([can_pair.into(), 0]);
+        }
+        let mixes_phases =
+            self.sides.phased && !(tiles[LEFT] / PHASES).is_multiple_of(1 << shifts[LEFT]);
+        !mixes_phases && (0..2).all(|side| 2 * tiles[side] > 1 << shifts[side])
+    }
+
+    /// Splitting depth pays only where it fills waves that would be part empty.
+    fn worthwhile_splits(&self, problem: &Problem, output: Output) -> Vec<usize> {
+        if output != Output::Parts {
+            return vec![1];
+        }
+        let (room, longest) =
+            (f64::from(self.slots) / self.units(problem), self.depth_counts()[self.split_digit()]);
+        let even =
+            |waves: f64| longest.div_ceil(longest.div_ceil(((waves * room) as usize).max(1)));
+        let mut splits = Vec::from([1.0, 2.0, 3.0].map(even));
+        splits.retain(|&splits| splits > 1);
+        splits.dedup();
+        splits
+    }
+
+    /// Whether its waves suit its clusters, and are worth an estimate.
     fn is_viable(&self, problem: &Problem) -> bool {
         let (units, slots) = (self.units(problem), f64::from(self.slots));
         let can_halve = self.config.may_halve() && self.part_counts()[0] >= 2;
-        match self.cluster.blocks() {
-            blocks if self.in_order => {
-                blocks == 1
-                    && problem.groups.is_none()
-                    && self.unit_counts().iter().all(|&count| count > 1)
+        match (self.waves, self.cluster.blocks()) {
+            (waves, _) if self.cluster == Cluster::Halves => {
+                waves == Waves::LastHalved && can_halve && units <= slots
             }
-            _ if self.cluster == Cluster::Halves => self.halves && can_halve && units <= slots,
-            2 if self.halves => {
+            (Waves::LastHalved, 2) => {
                 can_halve && units > slots && (1.0..=slots / 2.0).contains(&(units % slots))
             }
-            _ if self.halves => false,
-            1 | 2 => true,
+            (Waves::InOrder, 1) => {
+                problem.groups.is_none() && self.unit_counts().iter().all(|&count| count > 1)
+            }
+            (Waves::Plain, 1 | 2) => true,
             // Larger clusters leave multiprocessors idle, which only a single wave can afford.
-            _ => units <= slots && problem.groups.is_none(),
+            (Waves::Plain, _) => units <= slots,
+            _ => false,
         }
+    }
+
+    /// Whether pairs halve the last tiles, but not all.
+    pub(super) fn halves_some(&self) -> bool {
+        self.waves == Waves::LastHalved && self.cluster != Cluster::Halves
     }
 
     /// The left units of a band of the walk. What runs together reads the least when it is square:
     /// a wave, or else a group of multiprocessors.
     pub(super) fn band(&self) -> usize {
-        let (tile, shifts) = (self.config.tiling.tile.data, self.cluster.shifts());
+        let (tile, shifts) = (self.tile(), self.cluster.shifts());
         let [m, n] = [LEFT, RIGHT].map(|side| f64::from(tile[side] << shifts[side]));
         let [left, right] = self.unit_counts();
         // One wave has the same reads in any order, and most start on an empty card unasked.
-        let by_groups =
-            self.in_order || self.cluster.blocks() == 1 && left * right <= self.slots as usize;
+        let by_groups = self.waves == Waves::InOrder
+            || self.cluster.blocks() == 1 && left * right <= self.slots as usize;
         let side = match by_groups {
             true => (f64::from(GROUP_BLOCKS) * n / m).sqrt().round().max(1.0),
             false => (f64::from(self.slots) * n / m).sqrt().ceil(),
@@ -296,7 +361,8 @@ impl Choice {
         let [left, right] = self.unit_counts().map(|count| count as f64);
         let [batches, rows, ..] = problem.sizes();
         // A group's last tile is half empty on average.
-        let left = problem.groups.map_or(left, |groups| left + 0.5 * groups.count.min(rows) as f64);
+        let spare = problem.groups.map_or(0, |groups| groups.count.min(rows)) as f64 / 2.0;
+        let left = left + spare / f64::from(self.cluster.sharers(RIGHT));
         left * right * (batches * self.splits) as f64
     }
 }

@@ -5,71 +5,81 @@
 //! take through device memory. The constants here and in traffic.rs were fitted on an H100, to
 //! the likely candidates of five hundred shapes.
 
-use super::choice::Choice;
+use super::choice::{Choice, Waves};
 use super::cluster::Cluster;
 use super::sides::{LEFT, RIGHT};
-use super::tiles::{BLOCK_ROWS, SUM_BYTES, output_columns, piece_columns, sharers};
+use super::tiles::{BLOCK_ROWS, SUM_BYTES, piece_columns, sharers};
 use super::tiling::{Form, Store};
 use super::traffic::Fetch;
-use crate::kernels::specs::gemm::{Fusion, Problem};
+use crate::kernels::specs::gemm::{Activation, Fusion, Problem};
 use crate::layout::Properties;
 
 /// From the previous kernel's end until the first stage has landed; what a cluster adds, and each
 /// doubling of it along the left side; and what a start in order does.
-const LAUNCH_SECONDS: f64 = 1.80e-6;
-const CLUSTER_SECONDS: f64 = 0.3e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.07e-6;
-const IN_ORDER_SECONDS: f64 = 1.07e-6;
+const LAUNCH_SECONDS: f64 = 1.47e-6;
+const CLUSTER_SECONDS: f64 = 0.24e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.09e-6;
+const IN_ORDER_SECONDS: f64 = 0.89e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
-const READING_DROOP: f64 = 0.169;
-const L2_DROOP: f64 = 0.00371;
+const READING_DROOP: f64 = 0.251;
+const L2_DROOP: f64 = 0.00378;
+/// And for each clock in which it stores.
+const STORE_DROOP: f64 = 0.117;
 /// The share of memory's peak bandwidth that a stream of tiles gets, and how much slower it is by
 /// the square of the multiprocessors' idle share.
-const MEMORY_EFFICIENCY: f64 = 0.966;
-const IDLE_LOSS: f64 = 0.32;
+const MEMORY_EFFICIENCY: f64 = 0.991;
+const IDLE_LOSS: f64 = 0.518;
 /// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
-const IDLE_ENDING: f64 = 0.553;
-const IDLE_BETWEEN: f64 = 0.543;
+const IDLE_ENDING: f64 = 0.51;
+const IDLE_BETWEEN: f64 = 0.839;
+
+/// What the parts of a split take to reach the finishing kernel, as a share of their store.
+const PART_DELAY: f64 = 0.425;
 
 /// Clocks for the copy engine to ask for one row of a box, and for one to land.
-const ROW_CLOCKS: f64 = 0.987;
-const LANDING_CLOCKS: f64 = 0.919;
+const ROW_CLOCKS: f64 = 0.832;
+const LANDING_CLOCKS: f64 = 1.45;
 /// Bytes a clock that the L2 cache gives each multiprocessor when all are reading, and the share of
 /// an idle one's that the others cannot use.
-const L2_BYTES: f64 = 41.7;
-const L2_IDLE: f64 = 0.228;
-/// Clocks of a producer's loop for each box.
-const BOX_CLOCKS: f64 = 47.1;
+const L2_BYTES: f64 = 46.7;
+const L2_IDLE: f64 = 0.506;
+/// Clocks of the loops for each step, and of a producer's for each box.
+const STEP_CLOCKS: f64 = 165.0;
+const BOX_CLOCKS: f64 = 34.2;
 /// Clocks from a stage's release until it is full again.
-const REFILL_CLOCKS: f64 = 1600.0;
+const REFILL_CLOCKS: f64 = 1650.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.11;
+const SHARED_READ_FACTOR: f64 = 1.02;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 /// Clocks for a pair to meet, and the bytes a clock that they then send each other.
-const MEETING_CLOCKS: f64 = 72.4;
-const HALF_BYTES: f64 = 11.1;
+const MEETING_CLOCKS: f64 = 26.8;
+const HALF_BYTES: f64 = 8.03;
 
 /// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
-const STORE_BYTES: f64 = 17.1;
-const TRANSPOSED_FACTOR: f64 = 1.27;
+const STORE_BYTES: f64 = 22.0;
+const TRANSPOSED_FACTOR: f64 = 1.32;
+/// What a store costs again where tiles meet inside a cache line, and inside a sector.
+const SPLIT_LINE: f64 = 0.0515;
+const SPLIT_SECTOR: f64 = 1.19;
 /// A warp's clocks for each piece; more if threads store it; and to refill its buffers with addend.
-const PIECE_CLOCKS: f64 = 91.2;
-const ROW_STORE_CLOCKS: f64 = 862.0;
-const ADDEND_CLOCKS: f64 = 921.0;
-/// A thread's clocks for each value of an epilogue that is not linear.
-const HOOK_CLOCKS: f64 = 30.8;
+const PIECE_CLOCKS: f64 = 167.0;
+const ROW_STORE_CLOCKS: f64 = 591.0;
+const ADDEND_CLOCKS: f64 = 3740.0;
+/// A thread's clocks for each value of an epilogue with vectors, and of one with more to compute.
+const VECTOR_CLOCKS: f64 = 11.3;
+const HOOK_CLOCKS: f64 = 31.4;
 /// Its clocks for a scattered store, and for each value of one.
-const SCATTER_CLOCKS: f64 = 322.0;
-const SCATTERED_VALUE_CLOCKS: f64 = 174.0;
+const SCATTER_CLOCKS: f64 = 108.0;
+const SCATTERED_VALUE_CLOCKS: f64 = 315.0;
 /// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
 /// clocks and the share of the store that they wait for.
-const HELD_CLOCKS: f64 = 2420.0;
-const TILE_CLOCKS: f64 = 567.0;
-const EXPOSED_STORE: f64 = 0.71;
+const HELD_CLOCKS: f64 = 1790.0;
+const TILE_CLOCKS: f64 = 342.0;
+const EXPOSED_STORE: f64 = 0.958;
 /// Clocks between two tiles in ping-pong.
-const TURN_CLOCKS: f64 = 1290.0;
+const TURN_CLOCKS: f64 = 682.0;
 
 /// The clocks of one step: in all, and those in which wgmma reads shared memory.
 struct Step {
@@ -91,18 +101,21 @@ impl Choice {
         let tiles = units * if is_pair { 1.0 } else { f64::from(self.cluster.blocks()) };
         // The waves before the last, and the units that run at once.
         let earlier = (units / slots).ceil() - 1.0;
-        let wave = units / if self.halves && !is_pair { earlier + 0.5 } else { earlier + 1.0 };
+        let wave = units / if self.halves_some() { earlier + 0.5 } else { earlier + 1.0 };
 
         let fetches = self.fetches(wave, earlier);
         let busy = wave * f64::from(self.cluster.blocks()) / all;
         let step = self.step(&fetches, busy);
-        let ending = self.ending(problem);
+        let ending = self.ending(problem, self.waves == Waves::LastHalved);
         let (last_steps, last_ending) = self.last_tile(&ending);
-        let each = self.earlier_tile(problem, steps * step.clocks, &ending);
+        let each = self.earlier_tile(problem, steps * step.clocks, &self.ending(problem, true));
         let clocks = earlier * each + last_steps * step.clocks + last_ending;
 
         let l2_bytes = tiles * steps * (fetches[LEFT].l2_bytes + fetches[RIGHT].l2_bytes);
-        let droop = (READING_DROOP * tiles * steps * step.reading + L2_DROOP * l2_bytes) / all;
+        let droop = (READING_DROOP * tiles * steps * step.reading
+            + L2_DROOP * l2_bytes
+            + STORE_DROOP * tiles * ending.store)
+            / all;
         let hertz = f64::from(card.megahertz) * 1e6;
         let compute = (clocks + droop) / hertz;
         let bandwidth = f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY
@@ -113,9 +126,10 @@ impl Choice {
         let launch = LAUNCH_SECONDS
             + CLUSTER_SECONDS * f64::from(self.cluster.blocks() > 1)
             + LEFT_CLUSTER_SECONDS * f64::from(self.cluster.shifts()[LEFT])
-            + IN_ORDER_SECONDS * f64::from(self.in_order);
+            + IN_ORDER_SECONDS * f64::from(self.waves == Waves::InOrder);
         // These two overlap less well than the units of a step.
-        launch + (compute.powi(3) + memory.powi(3)).cbrt()
+        let parts = PART_DELAY * f64::from(self.splits > 1) * ending.store / hertz;
+        launch + parts + (compute.powi(3) + memory.powi(3)).cbrt()
     }
 
     /// The clocks from the start of one tile to that of the block's next.
@@ -139,7 +153,7 @@ impl Choice {
 
     /// A block's steps in its last tile, and the clocks after them.
     fn last_tile(&self, &Ending { hook, store }: &Ending) -> (f64, f64) {
-        if !self.halves {
+        if self.waves != Waves::LastHalved {
             return (self.steps() as f64, hook + store);
         }
         let ([first, middle, last], [m, n, _]) = (self.part_counts(), self.config.tiling.tile.data);
@@ -150,7 +164,7 @@ impl Choice {
     /// `busy` is the share of the multiprocessors that is at work.
     fn step(&self, [left, right]: &[Fetch; 2], busy: f64) -> Step {
         let tiling = &self.config.tiling;
-        let [m, n, _] = tiling.tile.data.map(f64::from);
+        let [m, n, _] = self.tile().map(f64::from);
         let (blocks, consumers) = (m / f64::from(BLOCK_ROWS), sharers(tiling));
         // An instruction takes 32 bytes of K in N / 2 clocks, and reads 64 + N such rows.
         let instructions = blocks * self.depth_bytes() / 32.0;
@@ -163,21 +177,27 @@ impl Choice {
             (left.landed_rows + right.landed_rows) * LANDING_CLOCKS,
             (left.rows + right.rows) * ROW_CLOCKS,
             (left.l2_bytes + right.l2_bytes) * (busy + L2_IDLE * (1.0 - busy)) / L2_BYTES,
-            BOX_CLOCKS * left.boxes.max(right.boxes),
+            STEP_CLOCKS + BOX_CLOCKS * left.boxes.max(right.boxes),
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
         Step { clocks, reading }
     }
 
-    fn ending(&self, problem: &Problem) -> Ending {
+    /// Only a block's last tile, if that is whole, has room for all its addend and `refills` nothing.
+    fn ending(&self, problem: &Problem, refills: bool) -> Ending {
         let (config, tiling) = (&self.config, &self.config.tiling);
-        let [m, n] = [tiling.tile.data[0], output_columns(config)].map(f64::from);
+        let [m, n] = [tiling.tile.data[0], self.output_columns()].map(f64::from);
         let bytes = m.min(self.extent(LEFT))
             * n.min(self.extent(RIGHT))
             * problem.flavor.output.bytes() as f64;
         let blocks = m / f64::from(BLOCK_ROWS * sharers(tiling));
         let values = blocks * n / 2.0;
-        let hook = if problem.flavor.fusion == Fusion::Linear { 0.0 } else { values * HOOK_CLOCKS };
+        let hook = values
+            * match problem.flavor.fusion {
+                Fusion::Linear => 0.0,
+                Fusion::Affine(Activation::Identity | Activation::Relu) => VECTOR_CLOCKS,
+                _ => HOOK_CLOCKS,
+            };
         let (Store::Staged { buffers, .. }, Ok(columns)) = (tiling.store, piece_columns(config))
         else {
             return Ending {
@@ -185,11 +205,16 @@ impl Choice {
                 store: bytes / STORE_BYTES + SCATTER_CLOCKS + values * SCATTERED_VALUE_CLOCKS,
             };
         };
-        let pieces = blocks * n / f64::from(columns);
+        let pieces = blocks * (n / f64::from(columns)).ceil();
         let by_threads = f64::from(self.sides.tma_columns == Some(0)) * ROW_STORE_CLOCKS * pieces;
-        let refills =
-            f64::from(problem.reads.addend) * (pieces / f64::from(buffers) - 1.0).max(0.0);
-        let factor = if tiling.form == Form::TransposedOutput { TRANSPOSED_FACTOR } else { 1.0 };
+        let refills = f64::from(problem.reads.addend && refills)
+            * (pieces / f64::from(buffers) - 1.0).max(0.0);
+        let row_bytes = self.output_columns() as usize * problem.flavor.output.bytes();
+        let splits = |bytes: usize| f64::from(!row_bytes.is_multiple_of(bytes));
+        let factor = match tiling.form {
+            Form::TransposedOutput => TRANSPOSED_FACTOR,
+            _ => 1.0 + SPLIT_LINE * splits(128) + SPLIT_SECTOR * splits(32),
+        };
         Ending {
             hook: hook + by_threads + refills * ADDEND_CLOCKS,
             store: factor * bytes / STORE_BYTES + pieces * PIECE_CLOCKS,

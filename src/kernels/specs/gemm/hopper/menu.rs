@@ -2,155 +2,145 @@
 
 use super::Planes;
 use super::cluster::MOST_BLOCKS;
-use super::tiles::{BLOCK_ROWS, SPAN_BYTES, piece_columns, scale_bytes};
-use super::tiling::{Config, Form, Store, Tiling, is_fp8};
+use super::tiles::{BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, piece_columns, pieces, scale_bytes};
+use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP, is_fp8};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision, Recipe};
 use crate::layout::Properties;
 
 /// Room for the barriers.
 const RESERVED_BYTES: u32 = 1024;
+/// More stages than these gain less than the staging buffers that they would displace.
+const ENOUGH_STAGES: u32 = 5;
 
-/// Each kernel of a recipe once.
+/// Each kernel of a recipe once, but for those whose work another does as well.
 pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> Vec<Config> {
-    let mut configs = Vec::new();
+    let mut configs: Vec<Config> = Vec::new();
     for flavor in recipe.flavors() {
         let computed = Planes::flavor(flavor).unwrap_or(*flavor);
         let gated = recipe.uses(flavor).second;
-        for config in tilings(flavor)
-            .into_iter()
-            .map(|tiling| Config { gated, ..Config::new(computed, tiling) })
-        {
-            if !configs.contains(&config) {
-                configs.push(config);
+        for tiling in tilings(flavor) {
+            // A gated pair's weights lie side by side, so their tile has one width.
+            let tiling = if gated { Tiling { narrower: 0, ..tiling } } else { tiling };
+            let new = Config { gated, ..Config::new(computed, tiling) };
+            let replaces = |a: &Config, b: &Config| a.tiling == b.tiling && a.computes(&b.flavor);
+            if !configs.iter().any(|old| replaces(old, &new)) {
+                configs.retain(|old| !replaces(&new, old));
+                configs.push(new);
             }
         }
     }
     configs
 }
 
-/// The tilings of the bundled kernels. Plain 16-bit products have the most, so that some tile
-/// fills the last wave of nearly any shape. Each costs a core a second to compile.
+/// The tilings of the bundled kernels. Each costs a core about a second to compile.
 pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
-    let input = Planes::flavor(flavor).unwrap_or(*flavor).inputs[0];
+    let computed = Planes::flavor(flavor).unwrap_or(*flavor);
+    let (input, narrow_output) = (computed.inputs[0], flavor.output.bytes() == 2);
     let tile = |m: u32, n: u32| Tiling {
         consumers: if m > 192 { 2 } else { m / BLOCK_ROWS },
         ..Tiling::new([m, n, SPAN_BYTES / input.bytes() as u32], 0, MOST_BLOCKS)
     };
-    let (is_plain, narrow_output) = (flavor.fusion == Fusion::Linear, flavor.output.bytes() == 2);
-    let scaled =
-        |tilings: &[Tiling]| tilings.iter().map(|tiling| tiling.with(Form::BlockScaled)).collect();
+    let is_linear = flavor.fusion == Fusion::Linear;
+    let is_plain = is_linear || Config::new(computed, tile(64, 64)).serves_linear();
+    let scaled = |m, n| tile(m, n).with(Form::BlockScaled);
     let tilings = match (flavor.inputs[0], flavor.precision) {
         (ScalarKind::F64, _) => Vec::new(),
-        (ScalarKind::F32, Precision::Full) => scaled(&[tile(256, 128).lean(), tile(128, 64)]),
+        (ScalarKind::F32, Precision::Full) => vec![scaled(256, 128), scaled(128, 64)],
         (_, Precision::Full) if is_fp8(flavor) => {
-            let common = [tile(256, 128), tile(64, 64).lean()];
-            let more = [tile(128, 128), tile(128, 192), tile(128, 64), tile(64, 32).lean().deep(2)];
-            match flavor.output {
-                ScalarKind::Bf16 if is_plain => {
-                    [&common[..], &more, &scaled(&[common[0].lean(), common[1], more[0]])].concat()
-                }
-                _ if is_plain => [&common[..], &scaled(&[common[0].lean()])].concat(),
-                _ => common.into(),
+            let mut tilings = vec![tile(256, 128), tile(64, 64)];
+            if is_plain && flavor.output == ScalarKind::Bf16 {
+                tilings.extend([
+                    tile(128, 128),
+                    tile(128, 192),
+                    tile(128, 64),
+                    tile(64, 32).deep(2),
+                ]);
+                tilings.extend([scaled(64, 64), scaled(128, 128)]);
             }
+            tilings.extend(is_plain.then(|| scaled(256, 128)));
+            tilings
         }
-        _ if input.bytes() == 2 && is_plain && narrow_output => vec![
-            tile(128, 256).holding(2),
-            tile(256, 160).lean(),
-            tile(256, 144).lean(),
-            tile(192, 192).lean(),
-            tile(192, 128),
-            tile(128, 224),
-            tile(128, 128),
-            tile(128, 112),
-            tile(128, 96),
-            tile(128, 80),
-            tile(128, 64).lean(),
-            tile(128, 192).lean().in_turns(),
-            tile(128, 160).in_turns(),
-            tile(128, 128).in_turns(),
-            tile(256, 64).lean().in_turns(),
-            tile(64, 128).deep(2),
-            tile(64, 96).deep(2),
-            tile(64, 64).lean().deep(2),
-            tile(64, 48).lean().deep(2),
-            tile(64, 32).lean().deep(4),
-            tile(64, 16).scattered().deep(4),
-            tile(256, 160).lean().with(Form::TransposedOutput),
-            tile(128, 240).with(Form::TransposedOutput),
-            tile(128, 224).with(Form::TransposedOutput),
-            tile(128, 144).with(Form::TransposedOutput),
-            tile(128, 96).with(Form::TransposedOutput),
-            tile(128, 160).in_turns().with(Form::TransposedOutput),
-            tile(64, 160).with(Form::TransposedOutput),
-            tile(64, 112).deep(2).with(Form::TransposedOutput),
-            tile(64, 96).deep(2).with(Form::TransposedOutput),
-            tile(128, 256).with(Form::UnalignedOutput),
-            tile(128, 192).lean().in_turns().with(Form::UnalignedOutput),
-            tile(64, 128).deep(2).with(Form::UnalignedOutput),
-            tile(128, 256).with(Form::Phased),
-            tile(128, 192).lean().in_turns().with(Form::Phased),
+        _ if is_plain && input.bytes() == 2 && narrow_output => plain_16_bit(tile),
+        _ if is_plain && input.bytes() == 2 => vec![
+            tile(128, 256).down_to(136),
+            tile(128, 128).down_to(72),
+            tile(128, 208).down_to(72).with(Form::TransposedOutput),
+            tile(64, 128).down_to(72).deep(2),
+            tile(64, 64).down_to(40).deep(2),
             tile(64, 128).deep(2).with(Form::Phased),
             tile(64, 32).scattered().deep(4).with(Form::Phased),
-            tile(128, 256).holding(2).with(Form::Grouped),
-            tile(128, 192).lean().in_turns().with(Form::Grouped),
         ],
-        _ if is_plain && input.bytes() == 2 => vec![
-            tile(128, 256),
-            tile(128, 128),
-            tile(64, 256),
-            tile(64, 128).deep(2),
-            tile(64, 64).deep(2),
+        _ if is_plain && input == ScalarKind::F32 => vec![
+            tile(128, 256).down_to(136),
+            tile(128, 128).down_to(72),
+            tile(64, 128).down_to(40).deep(2),
+            tile(64, 32).deep(2),
         ],
         _ if is_plain => {
             vec![tile(128, 256), tile(128, 128), tile(64, 128).deep(2), tile(64, 32).deep(2)]
         }
-        _ if flavor.fusion == Fusion::SwiGlu => {
-            vec![
-                tile(128, 256),
-                tile(128, 192).in_turns(),
-                tile(64, 128).deep(2),
-                tile(64, 64).lean().deep(2),
-            ]
-        }
+        _ if flavor.fusion == Fusion::SwiGlu => vec![
+            tile(128, 256),
+            tile(128, 192).in_turns(),
+            tile(64, 128).deep(2),
+            tile(64, 64).deep(2),
+        ],
         _ if narrow_output => {
-            let common = [
-                tile(128, 256),
+            let mut tilings = vec![
+                tile(128, 256).down_to(136),
                 tile(128, 128).in_turns(),
                 tile(256, 64).in_turns(),
-                tile(64, 128).deep(2),
+                tile(64, 128).down_to(72).deep(2),
             ];
-            let wide = [tile(128, 192).lean().in_turns()];
-            // A transformer's layers run on any number of tokens, and its projections are narrow.
-            let for_layers = [
-                tile(128, 96),
-                tile(64, 96).deep(2),
-                tile(64, 64).lean().deep(2),
-                tile(64, 32).lean().deep(4),
-            ];
-            let for_projections = [
-                tile(128, 224),
-                tile(128, 160),
-                tile(128, 128),
-                tile(64, 16).scattered().deep(4),
-                tile(128, 240).with(Form::TransposedOutput),
-                tile(128, 144).with(Form::TransposedOutput),
-                tile(128, 96).with(Form::TransposedOutput),
-                tile(128, 160).in_turns().with(Form::TransposedOutput),
-            ];
-            match flavor.fusion {
-                Fusion::Affine(Activation::Identity) if input.bytes() == 2 => {
-                    [&common[..], &wide, &for_layers, &for_projections].concat()
-                }
-                Fusion::Affine(Activation::Gelu) => [&common[..], &wide, &for_layers].concat(),
-                Fusion::Affine(Activation::Relu) => common.into(),
-                _ => [&common[..], &wide].concat(),
+            if flavor.fusion != Fusion::Affine(Activation::Relu) {
+                tilings.push(tile(128, 192).down_to(136).in_turns());
             }
+            // A transformer's layers run on any number of tokens.
+            if flavor.fusion == Fusion::Affine(Activation::Gelu) {
+                tilings.push(tile(128, 128).down_to(72));
+                tilings.extend([tile(64, 64).down_to(24).deep(2), tile(64, 32).deep(4)]);
+            }
+            tilings
         }
         _ => vec![tile(128, 128).in_turns(), tile(64, 128).deep(2)],
     };
-    let finish = |tiling: Tiling| tiling.with_most_stages(input).with_most_buffers(flavor);
-    tilings.into_iter().map(finish).collect()
+    let fitting = tilings.into_iter().filter(|tiling| is_linear || !tiling.is_short_of_registers());
+    fitting.map(|tiling| tiling.filling_shared_memory(computed)).collect()
+}
+
+/// The commonest products have the most tilings, so that one fills the last wave of any shape.
+fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
+    let (widest, turns, small) = (tile(128, 256), tile(128, 192).in_turns(), tile(64, 128).deep(2));
+    let either_way = [
+        tile(256, 128).down_to(72),
+        tile(192, 192).down_to(136),
+        tile(192, 128).down_to(72),
+        tile(128, 208).down_to(136),
+        tile(128, 128).down_to(72),
+        turns.down_to(136),
+        small.down_to(104),
+        tile(64, 96).down_to(72).deep(2),
+        tile(64, 64).down_to(24).deep(2),
+    ];
+    let others = [
+        widest.down_to(216).holding(2),
+        widest.down_to(216).with(Form::TransposedOutput),
+        tile(256, 160).down_to(136),
+        tile(128, 64).down_to(40),
+        tile(64, 128).down_to(104),
+        tile(128, 128).down_to(72).in_turns(),
+        tile(256, 64).in_turns(),
+        tile(64, 32).down_to(24).deep(4),
+        tile(64, 16).scattered().deep(4),
+        tile(64, 32).scattered().deep(4).with(Form::Phased),
+        widest.holding(2).with(Form::Grouped),
+        turns.with(Form::Grouped),
+    ];
+    let transposed = either_way.map(|tiling| tiling.with(Form::TransposedOutput));
+    let ragged = [Form::UnalignedOutput, Form::Phased]
+        .map(|form| [widest, turns, small].map(|tiling| tiling.with(form)));
+    [&either_way, &transposed, &others[..], ragged.as_flattened()].concat()
 }
 
 impl Tiling {
@@ -162,14 +152,13 @@ impl Tiling {
         Self { consumers: 2, ping_pong: true, ..self }
     }
 
-    /// One staging buffer a warp, where that makes room for another stage.
-    fn lean(self) -> Self {
-        Self { store: Store::Staged { buffers: 1, held: 0 }, ..self }
+    fn holding(self, held: u32) -> Self {
+        Self { store: Store::Staged { buffers: 1, held }, ..self }
     }
 
-    fn holding(self, held: u32) -> Self {
-        let Store::Staged { buffers, .. } = self.store else { return self };
-        Self { store: Store::Staged { buffers, held }, ..self }
+    /// With every width from this one up.
+    fn down_to(self, narrowest: u32) -> Self {
+        Self { narrower: (self.tile.data[1] - narrowest) / WIDTH_STEP, ..self }
     }
 
     fn scattered(self) -> Self {
@@ -182,21 +171,28 @@ impl Tiling {
         self
     }
 
-    /// Narrow pieces get more buffers, in the room that was left for the widest.
-    fn with_most_buffers(self, flavor: &Flavor) -> Self {
-        let Store::Staged { buffers, held } = self.store else { return self };
-        let columns = piece_columns(&Config::new(*flavor, self));
-        let bytes = columns.map_or(SPAN_BYTES, |columns| columns * flavor.output.bytes() as u32);
-        Self { store: Store::Staged { buffers: buffers * SPAN_BYTES / bytes, held }, ..self }
+    /// Whether the vectors of an epilogue would spill.
+    fn is_short_of_registers(&self) -> bool {
+        let holds = matches!(self.store, Store::Staged { held: 1.., .. });
+        !matches!(self.form, Form::Dense | Form::TransposedOutput) && (self.ping_pong || holds)
     }
 
-    fn with_most_stages(self, input: ScalarKind) -> Self {
-        let staging = match self.store {
-            Store::Staged { buffers, .. } => self.consumers * buffers * BLOCK_ROWS * SPAN_BYTES,
-            Store::Scattered => 0,
+    /// Shares out shared memory. Stages come first until there are enough, and what they leave
+    /// holds pieces of the output.
+    fn filling_shared_memory(mut self, flavor: Flavor) -> Self {
+        let (config, [m, n, k]) = (Config::new(flavor, self), self.tile.data);
+        let stage = (m + n) * k * flavor.inputs[0].bytes() as u32 + scale_bytes(&self);
+        let room = Properties::H100.shared_bytes - RESERVED_BYTES;
+        let (Store::Staged { held, .. }, Ok(columns), Ok(pieces)) =
+            (self.store, piece_columns(&config), pieces(&config))
+        else {
+            return Self { stages: room / stage, ..self };
         };
-        let [m, n, k] = self.tile.data;
-        let room = Properties::H100.shared_bytes - RESERVED_BYTES - staging;
-        Self { stages: room / ((m + n) * k * input.bytes() as u32 + scale_bytes(&self)), ..self }
+        // One buffer of every warp.
+        let staging = self.consumers * BLOCK_ROWS * columns * flavor.output.bytes() as u32;
+        let stages = |buffers: u32| (room - buffers * staging) / stage;
+        self.stages = stages(2).max(stages(1).min(ENOUGH_STAGES));
+        let buffers = ((room - self.stages * stage) / staging).min(pieces).min(MOST_BUFFERS);
+        Self { store: Store::Staged { buffers, held }, ..self }
     }
 }

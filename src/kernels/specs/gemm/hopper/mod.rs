@@ -13,11 +13,12 @@ mod menu;
 mod params;
 mod planes;
 mod sides;
+mod steps;
 mod tiles;
 mod tiling;
 mod traffic;
 
-pub use choice::{Choice, Output, choices};
+pub use choice::{Choice, Output, Waves, choices};
 pub use cluster::{Cluster, ResidentClusters};
 pub use mapping::{Map, Mapping};
 pub use menu::{bundled_tilings, configurations};

@@ -63,6 +63,8 @@ params! {
         per_phase: Divisor,
         /// How far past 16 bytes the second row starts, in elements.
         phase_lead: u32,
+        /// The batch indices of the first part of a split, which alone has the start of each row.
+        first_batches: u32,
     }
 
     /// A map's coordinate within a tile is `(row << 16 | column) >> shift & mask`.
@@ -77,6 +79,8 @@ params! {
         tma_columns: u32,
         /// A bit for each of the first two dimensions in which tiles stop where the last one starts.
         clips: u32,
+        /// The columns that a tile writes.
+        width: u32,
         /// Whether the left side is the output's columns.
         transposed: u32,
         lengths: Array<u32, 2>,
@@ -100,8 +104,9 @@ params! {
     /// The parameters of every Hopper product.
     pub struct HopperParams {
         /// Right, the second weight, the output, the addend, and left. Then the left operand's other
-        /// phases, or the output with each set of `Target::clips`.
+        /// phases, or the output with each set of `Target::clips`, and again for a tile's last piece.
         maps: Array<TensorMap<u8>, MAPS>,
+        /// The place of this launch among the kernel's cases.
         variant: u32,
         /// The stages that each tile sums.
         steps: u32,

@@ -1,7 +1,7 @@
 //! Every layout of a Hopper kernel, derived from its configuration and proved.
 
 use super::cluster::MOST_BLOCKS;
-use super::tiling::{Config, Form, Store, Tiling};
+use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP};
 use crate::error::Error;
 use crate::kernels::specs::gemm::BlockScales;
 use crate::layout::analysis::{Access, Pattern};
@@ -19,6 +19,8 @@ pub(super) const WARP_ROWS: u32 = 16;
 const WARPS: u32 = BLOCK_ROWS / WARP_ROWS;
 /// The widest swizzle span.
 pub(super) const SPAN_BYTES: u32 = 128;
+/// The staging buffers that a warp may have.
+pub(super) const MOST_BUFFERS: u32 = 8;
 /// Of an accumulator.
 pub(super) const SUM_BYTES: u32 = 4;
 /// What a consumer needs beside its accumulators.
@@ -59,7 +61,7 @@ pub struct Tiles {
     /// What they are derived from.
     pub config: Config,
     /// The left and the right operand, each K-major and MN-major. Only 16-bit elements can be
-    /// MN-major; for others both are K-major.
+    /// MN-major; for others both are K-major. Of several widths, the MN-major stage has the roundest.
     pub stages: [[Stage; 2]; 2],
     /// The instruction. Its atom maps accumulators to coordinates.
     pub mma: Wgmma,
@@ -86,16 +88,17 @@ impl Tiles {
         let blocks = tri!(blocks(config));
         let (left, right) = (tiling.tile.pick(picks![0, 2]), tiling.tile.pick(picks![1, 2]));
         let (left, right) = (left.gather().data, right.gather().data);
+        tri!(check_widths(config));
+        let turned = if bytes == 2 { [tiling.roundest_width(), right[1]] } else { right };
         let other = if bytes == 2 { Major::Mn } else { Major::K };
         let stages = [
             [tri!(Stage::new(left, Major::K, bytes)), tri!(Stage::new(left, other, bytes))],
-            [tri!(Stage::new(right, Major::K, bytes)), tri!(Stage::new(right, other, bytes))],
+            [tri!(Stage::new(right, Major::K, bytes)), tri!(Stage::new(turned, other, bytes))],
         ];
         let mma = tri!(Wgmma::new(right[0] as i64, flavor.inputs, flavor.accumulator()));
 
         let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
         let transposed = matches!(tiling.form, Form::TransposedOutput);
-        ensure!(!transposed || output_bytes == 2, Invalid, "only 16-bit outputs can be transposed");
         let piece = tri!(swizzled_tile(
             lengths,
             if transposed { Major::Mn } else { Major::K },
@@ -168,8 +171,6 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
         rows,
         " rows, up to 256"
     );
-    let few_blocks = m / rows <= 2 || !matches!(tiling.form, Form::Grouped);
-    ensure!(few_blocks, Invalid, "the grouped tile ", tile, " has over 128 rows for a consumer");
     let depth_bytes = k.saturating_mul(config.flavor.inputs[0].bytes() as u32);
     let whole_spans = matches!(depth_bytes, 32 | 64 | 128 | 256 | 512) && k <= 256;
     ensure!(
@@ -194,26 +195,69 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
     Ok(m / rows)
 }
 
-/// The columns that a tile writes.
+const fn check_widths(config: &Config) -> Result<(), Error> {
+    let Tiling { tile, narrower, store, .. } = config.tiling;
+    if narrower == 0 {
+        return Ok(());
+    }
+    let cut = narrower.saturating_mul(WIDTH_STEP);
+    ensure!(
+        cut < tile.data[1],
+        Invalid,
+        "the tile ",
+        tile.as_slice(),
+        " cannot lose ",
+        cut,
+        " columns"
+    );
+    ensure!(
+        stores_part_pieces(config)
+            && !config.gated
+            && !config.promotes()
+            && config.flavor.inputs[0].is_float(),
+        Invalid,
+        "only a dense, staged and ungated tile of floats that are summed in the tensor cores can be narrower"
+    );
+    let keeps_pieces =
+        cut < tri!(piece_columns(config)) || matches!(store, Store::Staged { held: 0, .. });
+    ensure!(keeps_pieces, Invalid, "a tile that holds pieces cannot lose one");
+    Ok(())
+}
+
+/// Whether a tile may end inside a piece. TMA must store them all then, and that one by a map of its own.
+const fn stores_part_pieces(config: &Config) -> bool {
+    matches!(config.tiling.store, Store::Staged { .. })
+        && matches!(config.tiling.form, Form::Dense | Form::TransposedOutput)
+}
+
+/// The columns that the widest tile writes.
 pub(super) const fn output_columns(config: &Config) -> u32 {
     config.tiling.tile.data[1] >> config.gated as u32
 }
 
-/// The widest swizzle span that divides the columns.
+/// The columns of a piece: the widest swizzle span that suits the tile.
 pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
-    let (widest, columns) =
-        (SPAN_BYTES / config.flavor.output.bytes() as u32, output_columns(config));
-    let staged = matches!(config.tiling.store, Store::Staged { .. });
-    let multiple = if staged { 16 } else { 8 };
+    let columns = output_columns(config);
+    let multiple = if matches!(config.tiling.store, Store::Scattered) { 8 } else { 16 };
     ensure!(
-        columns > 0 && columns % multiple == 0,
+        columns > 0 && columns.is_multiple_of(multiple),
         Invalid,
         "the tile's ",
         columns,
         " output columns are no multiple of ",
         multiple
     );
-    Ok(if staged { 1 << (columns | widest).trailing_zeros() } else { 16 })
+    if matches!(config.tiling.store, Store::Scattered) {
+        return Ok(16);
+    }
+    let fitting = if stores_part_pieces(config) { 1 << columns.ilog2() } else { columns };
+    Ok(1 << (fitting | (SPAN_BYTES / config.flavor.output.bytes() as u32)).trailing_zeros())
+}
+
+/// The pieces that a warp stores of the widest tile.
+pub(super) const fn pieces(config: &Config) -> Result<u32, Error> {
+    let blocks = config.tiling.tile.data[0] / (sharers(&config.tiling) * BLOCK_ROWS);
+    Ok(blocks * output_columns(config).div_ceil(tri!(piece_columns(config))))
 }
 
 /// Where each lane's instructions land in a piece, and the proof of their bank conflicts.
@@ -239,16 +283,12 @@ const fn runs(
         let instructions = tri!(values.compose(&tri!(Layout::leaf(columns / 16, 8))));
         (tri!(Layout::tuple(&[tri!(named.mode(0)), instructions])), 8)
     } else {
-        (
-            tri!(Layout::tuple(&[
-                lanes,
-                tri!(values.compose(&tri!(Layout::leaf(columns / 4, 2))))
-            ])),
-            2,
-        )
+        let vector = if transposed { 1 } else { 2 };
+        let instructions = tri!(values.compose(&tri!(Layout::leaf(columns / 2 / vector, vector))));
+        (tri!(Layout::tuple(&[lanes, instructions])), vector)
     };
     let runs = tri!(by_atom_index.compose(&starts));
-    // TMA's swizzles leave pairs of 32-bit elements a two-way conflict. It costs less than the
+    // TMA's swizzles leave 32-bit elements a two-way conflict. It costs less than the
     // store of the same bytes, which it overlaps.
     let (degree, allowed) =
         (tri!(Access::starts(&runs, output_bytes, vector).bank_conflicts()), output_bytes / 2);
@@ -287,7 +327,7 @@ const fn shared_plan(
     let buffers = match tiling.store {
         Store::Staged { buffers, .. } => {
             ensure!(
-                1 <= buffers && buffers <= 8,
+                1 <= buffers && buffers <= MOST_BUFFERS,
                 Invalid,
                 "a warp has 1 to 8 staging buffers, not ",
                 buffers
@@ -296,17 +336,23 @@ const fn shared_plan(
         }
         Store::Scattered => 0,
     };
+    let pieces = warps * tri!(pieces(config)) as i64;
+    let spares = if buffers > 0 && pieces > buffers { pieces - buffers } else { 0 };
+    let room = tiling.stages as i64 * (left.bytes() + right.bytes());
     // An MN-major stage may have a wider swizzle than the K-major one, so both get its alignment.
     let (stages, alignment) = (tiling.stages as i64, 8 * SPAN_BYTES as i64);
     let scaled = matches!(tiling.form, Form::BlockScaled);
+    let releases = sharers(tiling) * if config.warpgroups_release() { 1 } else { WARPS };
     SharedPlan::planner()
         .buffers("Left", left.bytes(), alignment, stages)
         .buffers("Right", right.bytes(), alignment, stages)
         .tiles("Staging", piece, buffers)
         .buffers("Half", half.size() * SUM_BYTES as i64, 16, config.may_halve() as i64 * warps / 2)
         .over(&["Left", "Right"])
+        .tiles("Spare", piece, if spares * piece.bytes() <= room { spares } else { 0 })
+        .over(&["Left", "Right"])
         .buffers("Scales", scale_bytes(tiling) as i64, 4, stages)
-        .ring("Ring", &["Left", "Right"], 2 + scaled as i64, (sharers(tiling) * WARPS) as i64)
+        .ring("Ring", &["Left", "Right"], 2 + scaled as i64, releases as i64)
         .barriers("AddendFull", if buffers > 0 { buffers } else { 1 }, 1)
         .barriers("Summed", 1, 2 * warps)
         .barriers("HalfFull", warps / 2, 1)
@@ -320,7 +366,7 @@ const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error>
         Store::Staged { held, .. } => held,
         Store::Scattered => 0,
     };
-    let pieces = blocks * output_columns(config) / piece_columns;
+    let pieces = tri!(pieces(config));
     ensure!(
         held == 0 || held < pieces,
         Invalid,

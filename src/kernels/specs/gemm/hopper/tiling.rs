@@ -5,8 +5,11 @@ use std::fmt;
 use super::Planes;
 use super::tiles::{SPAN_BYTES, SUM_BYTES};
 use crate::element::ScalarKind;
-use crate::kernels::specs::gemm::{Flavor, Fusion, Precision};
+use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision};
 use crate::static_array::StaticallyIndexedArray;
+
+/// The N of a wgmma is a multiple of this.
+pub(super) const WIDTH_STEP: u32 = 8;
 
 /// How a tile's results reach memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +49,9 @@ pub enum Form {
 pub struct Tiling {
     /// The tile's M, N and K.
     pub tile: StaticallyIndexedArray<u32, 3>,
+    /// How many narrower tiles a launch may choose instead, each with 8 columns less than the last.
+    /// Each adds little to the time to compile.
+    pub narrower: u32,
     /// Tiles of each operand in shared memory.
     pub stages: u32,
     /// The most blocks that a launch may put in a cluster, to share operands by multicast: 1, 2, 4
@@ -66,6 +72,7 @@ impl Tiling {
     pub const fn new(tile: [u32; 3], stages: u32, cluster: u32) -> Self {
         Self {
             tile: StaticallyIndexedArray::new(tile),
+            narrower: 0,
             stages,
             cluster,
             consumers: 2,
@@ -73,6 +80,21 @@ impl Tiling {
             store: Store::Staged { buffers: 2, held: 0 },
             form: Form::Dense,
         }
+    }
+
+    /// The N of each tile that a launch may choose, narrowest first.
+    pub(super) fn widths(&self) -> impl Iterator<Item = u32> + use<> {
+        let widest = self.tile.data[1];
+        (0..=self.narrower).rev().map(move |i| widest - i * WIDTH_STEP)
+    }
+
+    /// The width that is a multiple of the widest swizzle span. An MN-major stage has it.
+    pub(super) const fn roundest_width(&self) -> u32 {
+        let (widest, mut span) = (self.tile.data[1], SPAN_BYTES / 2);
+        while widest % span > self.narrower * WIDTH_STEP {
+            span /= 2;
+        }
+        widest - widest % span
     }
 }
 
@@ -123,7 +145,19 @@ impl Config {
     /// Whether it computes this flavor, or its bare sums.
     pub fn serves(&self, flavor: &Flavor) -> bool {
         let flavor = &Planes::flavor(flavor).unwrap_or(*flavor);
-        [*flavor, flavor.partial()].map(shared_flavor).contains(&self.flavor)
+        self.computes(flavor) || self.computes(&flavor.partial())
+    }
+
+    pub(super) fn computes(&self, flavor: &Flavor) -> bool {
+        let flavor = shared_flavor(*flavor);
+        flavor == self.flavor
+            || self.serves_linear() && flavor == self.flavor.with_fusion(Fusion::Linear)
+    }
+
+    /// Whether it has a bias and scales, and a way round them for products that have neither.
+    pub(super) fn serves_linear(&self) -> bool {
+        self.flavor.fusion == Fusion::Affine(Activation::Identity)
+            && self.flavor.output.bytes() == 2
     }
 
     /// Whether the two blocks of a pair can each sum half the steps of one tile. They add up their
@@ -134,6 +168,12 @@ impl Config {
         let room = stages as usize * (m + n) * k * self.flavor.inputs[0].bytes();
         let steps_are_alike = !matches!(form, Form::Grouped | Form::BlockScaled | Form::Phased);
         cluster > 1 && !ping_pong && steps_are_alike && m / 2 * n * SUM_BYTES as usize <= room
+    }
+
+    /// Whether a warpgroup releases a stage as one. Warps that read scales, or that may have nothing
+    /// to multiply, do not keep in step.
+    pub(super) const fn warpgroups_release(&self) -> bool {
+        !matches!(self.tiling.form, Form::BlockScaled | Form::Grouped)
     }
 
     /// Whether each step's products are added up outside the tensor cores, in full f32.
@@ -147,6 +187,6 @@ pub(super) const fn is_fp8(flavor: &Flavor) -> bool {
     matches!(flavor.inputs[0], ScalarKind::F8E4M3 | ScalarKind::F8E5M2)
 }
 
-pub(super) const fn shared_flavor(flavor: Flavor) -> Flavor {
+const fn shared_flavor(flavor: Flavor) -> Flavor {
     if is_fp8(&flavor) { Flavor { inputs: [ScalarKind::F8E4M3; 2], ..flavor } } else { flavor }
 }

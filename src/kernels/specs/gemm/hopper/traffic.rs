@@ -1,6 +1,6 @@
 //! What a choice moves: into each multiprocessor, out of the L2 cache, and through device memory.
 
-use super::choice::{Choice, span_elements};
+use super::choice::{Choice, Waves, span_elements};
 use super::cluster::GROUP_BLOCKS;
 use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
@@ -10,32 +10,32 @@ use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
 /// early along depth and along its side, and when it is padding.
-const STRADDLE_ROWS: f64 = 0.276;
-const SHORT_ROWS: f64 = 1.78;
-const CUT_ROWS: f64 = 2.26;
-const PADDING_ROWS: f64 = 8.0;
+const STRADDLE_ROWS: f64 = 0.249;
+const SHORT_ROWS: f64 = 1.62;
+const CUT_ROWS: f64 = 3.87;
+const PADDING_ROWS: f64 = 6.7;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.664;
-const PART_LINE_BYTES: f64 = 0.378;
+const STRADDLE_BYTES: f64 = 0.627;
+const PART_LINE_BYTES: f64 = 1.07;
 /// What a multicast costs it, which it always answers on its own.
-const MULTICAST_WEIGHT: f64 = 1.25;
+const MULTICAST_WEIGHT: f64 = 1.47;
 /// Of the other reads that a group's blocks have in common, some come too far apart to be answered
 /// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
 /// get half way; and more of rows that are shorter than a line, or straddle two.
-const APART: f64 = 0.37;
-const APART_DRIFTED: f64 = 0.209;
-const DRIFT_WAVES: f64 = 2.04;
-const APART_NARROW: f64 = 0.357;
-const APART_STRADDLING: f64 = 0.35;
+const APART: f64 = 0.48;
+const APART_DRIFTED: f64 = 0.237;
+const DRIFT_WAVES: f64 = 3.06;
+const APART_NARROW: f64 = 0.193;
+const APART_STRADDLING: f64 = 0.366;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.454;
+const WRITE_WEIGHT: f64 = 0.719;
 /// What an operand counts again when many units read it, not quite in step.
-const REREAD_WEIGHT: f64 = 0.201;
+const REREAD_WEIGHT: f64 = 0.29;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.133;
+const KEPT_SHARE: f64 = 0.158;
 /// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.0139;
+const SHORT_ROW_PENALTY: f64 = 0.0252;
 
 /// One operand's part in one block's step.
 pub(super) struct Fetch {
@@ -72,7 +72,7 @@ impl Choice {
             let rows = (units / right).max(band).min(left).min(units);
             [rows * batches, (units / band).max(1.0).min(right) * batches]
         };
-        if self.in_order {
+        if self.waves == Waves::InOrder {
             // A group starts anywhere in a column of the band.
             let [rows, columns] = spanned(clusters);
             return [rows, columns + 1.0 - 1.0 / band].map(|count| (count / clusters).min(1.0));
@@ -84,7 +84,7 @@ impl Choice {
     }
 
     fn fetch(&self, side: usize, distinct: f64, earlier: f64) -> Fetch {
-        let (sides, length) = (&self.sides, self.config.tiling.tile.data[side]);
+        let (sides, length) = (&self.sides, self.fetched_rows(side));
         let (sharers, inner) = (f64::from(self.cluster.sharers(side)), sides.modes[side][0]);
         let (depth_bytes, span) = (self.depth_bytes(), f64::from(SPAN_BYTES));
         let (rows, row_bytes, boxes, pitch) = match sides.majors[side] {
@@ -99,12 +99,18 @@ impl Choice {
                 (f64::from(length), 2.0 * span, boxes, sides.depth[0].strides[side])
             }
         };
-        let aligned = (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
+        // Sharers fetch whole swizzle patterns of eight rows.
+        let fetchers = sharers.min(f64::from(1 << (length / 8).trailing_zeros()));
+        let overhangs = sides.majors[side] == Major::Mn && self.tile()[side] < length;
+        let aligned =
+            !overhangs && (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
         let straddles = f64::from(!aligned || sides.phased && side == LEFT);
         let padding: f64 =
             sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
         let is_cut = sides.majors[side] == Major::Mn && self.extent(side) < f64::from(length);
-        let outside = CUT_ROWS * f64::from(is_cut) + PADDING_ROWS * padding.min(0.5);
+        // The last box of the last tile then overhangs the operand.
+        let cut = f64::from(is_cut).max(f64::from(overhangs) * row_bytes / 2.0 / rows);
+        let outside = CUT_ROWS * cut + PADDING_ROWS * padding.min(0.5);
         let bytes = rows * depth_bytes;
         let irregular = straddles.max(f64::from(sides.phased));
         let apart = APART
@@ -126,7 +132,7 @@ impl Choice {
                     + STRADDLE_ROWS * straddles
                     + outside
                     + SHORT_ROWS * f64::from(filled < 1.0))
-                / sharers,
+                / fetchers,
             boxes,
             l2_bytes: filled * bytes * (1.0 + waste) * unmerged / sharers,
         }

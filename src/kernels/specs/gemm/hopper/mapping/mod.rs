@@ -5,12 +5,12 @@ mod operand;
 mod target;
 
 use self::dimension::{BATCH, digit, digits};
-use self::target::clipped;
+use self::target::TargetMaps;
 use super::choice::Choice;
 use super::cluster::Cluster;
-use super::kernel::variant;
 use super::params::{Axis, HopperParams, MAPS, Scales, Tiles};
 use super::sides::{LEFT, PHASES, RIGHT, Route, SideMode, order};
+use super::steps::Case;
 use crate::codegen::{In, Out, TensorMap};
 use crate::ensure;
 use crate::error::Error;
@@ -62,7 +62,8 @@ impl Mapping {
         };
         let [(left_map, left), (right_map, right)] =
             [mapper.operand(LEFT)?, mapper.operand(RIGHT)?];
-        let ([output_map, addend_map], target) = mapper.target(part_stride, card)?;
+        let (TargetMaps { output: output_map, addend: addend_map, others }, target) =
+            mapper.target(part_stride, card)?;
         let [left_tensor, right_tensor] = order(choice.sides.swapped, [Tensor::A, Tensor::B]);
         let second_map = choice.config.gated.then_some(right_map);
         let whole = [
@@ -82,12 +83,15 @@ impl Mapping {
                 tensor: left_tensor,
                 offset,
             }))
-            .chain(output_map.map_or(Ok(Vec::new()), |output| clipped(&output, &target))?)
+            .chain(others)
             .collect();
         let ((tiles, clusters), counts) = (mapper.tiles()?, choice.part_counts());
+        let case =
+            Case { inputs: choice.sides.inputs, majors: choice.sides.majors, width: choice.width };
+        let variant = choice.config.cases().iter().position(|other| *other == case);
         let params = HopperParams {
             maps: Array::splat(TensorMap::NULL),
-            variant: variant(choice.sides.inputs, choice.sides.majors),
+            variant: variant.expect("a choice is one of its kernel's cases") as u32,
             steps: choice.steps() as u32,
             depth_counts: Array::new([counts[0] as u32, counts[1] as u32]),
             depth_runs: (counts[1] * counts[2]) as u32,
@@ -127,7 +131,7 @@ impl Mapper<'_> {
     /// Whether two tiles could store different values in one element: its addend may be the element
     /// itself, and a halved tile rounds its sums otherwise than a whole one.
     fn must_store_once(&self) -> bool {
-        self.problem.reads.addend || self.choice.halves && self.choice.cluster != Cluster::Halves
+        self.problem.reads.addend || self.choice.halves_some()
     }
 
     /// The axis of each of a side's modes.
@@ -195,7 +199,7 @@ impl Mapper<'_> {
         let (clusters, whole_units) = match choice.cluster {
             _ if groups.is_some() => (slots, u32::MAX),
             Cluster::Halves => (units, 0),
-            _ if choice.halves => {
+            _ if choice.halves_some() => {
                 let waves = units / slots;
                 let clusters = (1..slots).find(|c| waves * c + c / 2 >= units).unwrap_or(slots);
                 (clusters, waves * clusters)
@@ -212,6 +216,7 @@ impl Mapper<'_> {
             groups: groups.map_or(0, |groups| groups.count as u32),
             rows: self.left_rows() as u32,
             per_phase: Divisor::new(choice.cover[LEFT].tiles.div_ceil(PHASES) as u32)?,
+            first_batches: self.batches as u32,
             phase_lead: self.left_pitch() as u32 % PHASES as u32,
         };
         Ok((tiles, clusters))

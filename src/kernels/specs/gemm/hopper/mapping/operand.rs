@@ -14,7 +14,10 @@ use crate::static_array::StaticallyIndexedArray as Array;
 impl Mapper<'_> {
     pub(super) fn operand(&self, side: usize) -> Result<(TensorMapSpec, Operand), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
-        let (tile, lengths) = (choice.config.tiling.tile.data, &choice.cover[side].lengths);
+        let (mut tile, mut lengths) = (choice.tile(), choice.cover[side].lengths.clone());
+        let spare = choice.fetched_rows(side) - tile[side];
+        tile[side] += spare;
+        lengths[0] += spare as usize;
         let (input, depth) = (sides.inputs[side], tile[2] as usize);
         let mut padded: Vec<Dimension> = sides.padded[side]
             .iter()
@@ -47,7 +50,7 @@ impl Mapper<'_> {
 
         let (mut own, mut taken) = (Vec::new(), Vec::new());
         for ((mode, &length), axis) in
-            sides.tiled_modes(side).iter().zip(lengths).zip(self.side_axes(side)?)
+            sides.tiled_modes(side).iter().zip(&lengths).zip(self.side_axes(side)?)
         {
             own.push(match slide(mode) {
                 None => Dimension::new(mode.len, mode.strides[side], length, axis),
@@ -131,7 +134,7 @@ impl Mapper<'_> {
             boxes: (boxes * tile[side] as usize / rows) as u32,
             box_bytes: (rows / boxes * box_depth * input.bytes()) as u32,
             slab_bytes: if major == Major::K {
-                tile[side] * (box_depth * input.bytes()) as u32
+                choice.config.tiling.tile.data[side] * (box_depth * input.bytes()) as u32
             } else {
                 0
             },

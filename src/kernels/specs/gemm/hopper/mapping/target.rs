@@ -13,48 +13,27 @@ use crate::layout::Properties;
 use crate::layout::hopper::{MapDimension, TensorMapSpec};
 use crate::static_array::StaticallyIndexedArray as Array;
 
+const NO_BITS: TileBits = TileBits { shift: 0, mask: 0 };
+/// The bit of an output map's number that makes it the last piece's. Those below are its clips.
+const LAST_PIECE: u32 = 4;
+
+/// The maps of the output and the addend, where TMA is to reach them.
+pub(super) struct TargetMaps {
+    pub output: Option<TensorMapSpec>,
+    pub addend: Option<TensorMapSpec>,
+    /// The output's with clips, and for a last piece of fewer columns.
+    pub others: Vec<Map>,
+}
+
 impl Mapper<'_> {
-    /// The maps of the output and the addend, where TMA is to reach them.
     pub(super) fn target(
         &self,
         part_stride: usize,
         card: &Properties,
-    ) -> Result<([Option<TensorMapSpec>; 2], Target), Error> {
+    ) -> Result<(TargetMaps, Target), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
-        let piece = [WARP_ROWS as usize, piece_columns(&choice.config)? as usize];
-        let mut by_side = [Vec::new(), Vec::new()];
-        for side in [LEFT, RIGHT] {
-            let mut below = 1;
-            for ((mode, &length), axis) in
-                sides.modes[side].iter().zip(&choice.cover[side].lengths).zip(self.side_axes(side)?)
-            {
-                let shift = usize::ilog2(below) + if side == LEFT { 16 } else { 0 };
-                let bits = TileBits { shift, mask: length.next_power_of_two() as u32 - 1 };
-                let box_length = length.min(piece[side] / below).max(1);
-                by_side[side].push((
-                    Dimension::new(mode.len, mode.output, box_length, axis),
-                    mode.addend,
-                    bits,
-                ));
-                below *= length;
-            }
-        }
-        let [mut all, across] = order(sides.route.first_side() == RIGHT, by_side);
-        all.splice(1..1, across);
-        let whole = TileBits { shift: 0, mask: 0 };
-        let batch = self.batch_dimensions(|mode| mode.output != 0)?;
-        all.extend(batch.iter().map(|(mode, axis)| {
-            (Dimension::new(mode.len, mode.output, 1, *axis), mode.addend, whole)
-        }));
-        if choice.splits > 1 {
-            all.push((
-                Dimension::new(choice.splits, part_stride as isize, 1, self.part_axis(1)?),
-                0,
-                whole,
-            ));
-        }
-        check_rank(all.len())?;
-
+        let columns = piece_columns(&choice.config)?;
+        let all = self.output_dimensions(columns, part_stride)?;
         let output: Vec<Dimension> = all.iter().map(|(dimension, ..)| *dimension).collect();
         let addend: Vec<Dimension> = all
             .iter()
@@ -78,17 +57,69 @@ impl Mapper<'_> {
             clips: (0..2)
                 .map(|d| u32::from(self.must_store_once() && steps_back(&output[d].axis)) << d)
                 .sum(),
+            width: choice.output_columns(),
             transposed: sides.swapped.into(),
             lengths: Array::from_fn(|d| output[d].map.length as u32),
-            bits: Array::from_fn(|d| all.get(d).map_or(whole, |(.., bits)| *bits)),
+            bits: Array::from_fn(|d| all.get(d).map_or(NO_BITS, |(.., bits)| *bits)),
             placement: placement(&output),
             output_strides: strides(&output),
             addend_strides: strides(&addend),
         };
-        Ok((
-            [map(sides.tma_columns != Some(0), &output)?, map(self.problem.reads.addend, &addend)?],
-            target,
-        ))
+        let (output, mut others) = (map(sides.tma_columns != Some(0), &output)?, Vec::new());
+        if let Some(whole) = output {
+            let last_columns = choice.output_columns() % columns;
+            let last = self.output_dimensions(last_columns.max(1), part_stride)?;
+            let last: Vec<_> =
+                last.iter().map(|(dimension, ..)| dimension.map.box_length).collect();
+            let used = target.clips | if last_columns > 0 { LAST_PIECE } else { 0 };
+            for number in (1..=used).filter(|number| number & used == *number) {
+                others.push(other_map(&whole, number, &last, &target)?);
+            }
+        }
+        let addend = map(self.problem.reads.addend, &addend)?;
+        Ok((TargetMaps { output, addend, others }, target))
+    }
+
+    /// The output's dimensions for pieces of this many columns, each with the addend's stride.
+    fn output_dimensions(
+        &self,
+        columns: u32,
+        part_stride: usize,
+    ) -> Result<Vec<(Dimension, isize, TileBits)>, Error> {
+        let (choice, sides) = (self.choice, &self.choice.sides);
+        let piece = [WARP_ROWS as usize, columns as usize];
+        let mut by_side = [Vec::new(), Vec::new()];
+        for side in [LEFT, RIGHT] {
+            let (mut below, total) = (1, choice.cover[side].lengths.iter().product::<usize>());
+            for ((mode, &length), axis) in
+                sides.modes[side].iter().zip(&choice.cover[side].lengths).zip(self.side_axes(side)?)
+            {
+                let shift = usize::ilog2(below) + if side == LEFT { 16 } else { 0 };
+                let bits = TileBits { shift, mask: length.next_power_of_two() as u32 - 1 };
+                // A box is a whole piece, even of a tile that is narrower.
+                let is_last = below < total && below * length == total;
+                let box_length =
+                    (piece[side] / below).clamp(1, if is_last { usize::MAX } else { length });
+                by_side[side].push((
+                    Dimension::new(mode.len, mode.output, box_length, axis),
+                    mode.addend,
+                    bits,
+                ));
+                below *= length;
+            }
+        }
+        let [mut all, across] = order(sides.route.first_side() == RIGHT, by_side);
+        all.splice(1..1, across);
+        let batch = self.batch_dimensions(|mode| mode.output != 0)?;
+        all.extend(batch.iter().map(|(mode, axis)| {
+            (Dimension::new(mode.len, mode.output, 1, *axis), mode.addend, NO_BITS)
+        }));
+        if choice.splits > 1 {
+            let parts = Dimension::new(choice.splits, part_stride as isize, 1, self.part_axis(1)?);
+            all.push((parts, 0, NO_BITS));
+        }
+        check_rank(all.len())?;
+        Ok(all)
     }
 }
 
@@ -97,15 +128,24 @@ fn steps_back(axis: &Axis) -> bool {
     u64::from(axis.limit) < u64::from(axis.step) * u64::from(axis.count.get() - 1)
 }
 
-/// The output's map for each set of the target's clips.
-pub(super) fn clipped(output: &TensorMapSpec, target: &Target) -> Result<Vec<Map>, Error> {
-    let map = |clips: u32| {
-        let mut dimensions = output.dimensions().to_vec();
-        for d in (0..2).filter(|d| clips >> d & 1 == 1) {
-            dimensions[d].length = target.placement.axes.data[d].limit as usize;
-        }
-        let spec = TensorMapSpec::new(output.element(), &dimensions, output.span())?;
-        Ok(Map { index: MAPS - PHASES + clips as usize, spec, tensor: Tensor::Output, offset: 0 })
-    };
-    (1..4).filter(|clips| clips & target.clips == *clips).map(map).collect()
+/// The output's map with the clips that `number` has, and with boxes of `last` for the last piece.
+/// In shared memory a box's rows still lie a swizzle span apart.
+fn other_map(
+    whole: &TensorMapSpec,
+    number: u32,
+    last: &[usize],
+    target: &Target,
+) -> Result<Map, Error> {
+    let mut dimensions = whole.dimensions().to_vec();
+    for d in (0..2).filter(|d| number >> d & 1 == 1) {
+        dimensions[d].length = target.placement.axes.data[d].limit as usize;
+    }
+    if number & LAST_PIECE != 0 {
+        dimensions
+            .iter_mut()
+            .zip(last)
+            .for_each(|(dimension, &length)| dimension.box_length = length);
+    }
+    let spec = TensorMapSpec::new(whole.element(), &dimensions, whole.span())?;
+    Ok(Map { index: MAPS - PHASES + number as usize, spec, tensor: Tensor::Output, offset: 0 })
 }

@@ -1,0 +1,162 @@
+//! The wgmmas of one step, in each case that a kernel takes.
+//!
+//! The cases of a main loop are one piece of PTX that branches among them. Written in C++, each
+//! would cost the compiler four times as much.
+
+use super::Tiles;
+use super::tiles::BLOCK_ROWS;
+use super::tiling::{Config, Form, is_fp8};
+use crate::codegen::{ToCuda, joined};
+use crate::element::ScalarKind::{self, F8E4M3, F8E5M2};
+use crate::error::Error;
+use crate::layout::atom::Major;
+use crate::layout::hopper::{Wgmma, WgmmaOperand};
+
+/// What a launch may choose of a kernel's instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Case {
+    pub inputs: [ScalarKind; 2],
+    pub majors: [Major; 2],
+    /// The columns of a tile.
+    pub width: u32,
+}
+
+impl Config {
+    /// All that it takes. A launch names its case by the place in this list.
+    pub(super) fn cases(&self) -> Vec<Case> {
+        let (inputs, tiling) = (self.flavor.inputs, &self.tiling);
+        let types = if is_fp8(&self.flavor) { &[F8E4M3, F8E5M2][..] } else { &inputs[..1] };
+        let mut cases = Vec::new();
+        for width in tiling.widths() {
+            for &right in self.majors(1, width) {
+                for &left in self.majors(0, width) {
+                    let pairs = types.iter().flat_map(|&b| types.iter().map(move |&a| [a, b]));
+                    cases.extend(pairs.map(|inputs| Case { inputs, majors: [left, right], width }));
+                }
+            }
+        }
+        cases
+    }
+
+    /// The orientations that the operand on this side may have in a tile of this width.
+    pub(super) fn majors(&self, side: usize, width: u32) -> &'static [Major] {
+        // Planes are always K-major.
+        let can_turn = self.flavor.inputs[0].bytes() == 2 && !self.promotes();
+        let roundest = self.tiling.roundest_width();
+        match (side, self.tiling.form) {
+            (0, Form::Phased | Form::Grouped) => &[Major::K],
+            (1, Form::Phased) => &[Major::Mn],
+            // Transposed tiles run along a product's rows, whose number is seldom round.
+            (1, Form::TransposedOutput) if width > roundest => &[Major::K],
+            (1, Form::Dense) if width != roundest => &[Major::K],
+            _ if can_turn => &[Major::K, Major::Mn],
+            _ => &[Major::K],
+        }
+    }
+
+    /// The cases for each main loop. Where sums are promoted, a step has no time for a branch.
+    pub(super) fn cases_in_loop(&self) -> usize {
+        if self.promotes() { 1 } else { self.cases().len() }
+    }
+}
+
+/// Prints `Name<loop>::issue(sums, case, left, row, right, add)`, which issues and commits the
+/// wgmmas on the stages at `left`, from `row` on, and at `right`. Promoted sums are one block's. In a
+/// grouped kernel, the cases come again with each lesser number of blocks.
+pub(super) struct Steps<'a>(pub &'a Tiles);
+
+impl ToCuda for Steps<'_> {
+    fn to_cuda(&self, name: &str) -> Result<String, Error> {
+        let Tiles { config, mma, .. } = self.0;
+        let (blocks, values) =
+            (if config.promotes() { 1 } else { self.0.blocks }, mma.atom().n / 2);
+        let fewest = if config.tiling.form == Form::Grouped { 0 } else { blocks };
+        let constraint = if mma.accumulator() == ScalarKind::F32 { 'f' } else { 'r' };
+        let sum = |i: i64| match config.promotes() {
+            true => format!("\"+{constraint}\"(sums[{i}])"),
+            false => format!("\"+{constraint}\"(sums[{}][{}])", i / values, i % values),
+        };
+        let count = i64::from(blocks) * values;
+        let (sums, [case, left, row, right, add, barrier, parity]) =
+            (joined((0..count).map(sum), ", "), [0, 1, 2, 3, 4, 5, 6].map(|i| count + i));
+
+        let mut text = format!("template <int> struct {name};\n");
+        for (index, cases) in config.cases().chunks(config.cases_in_loop()).enumerate() {
+            let mut branches = Vec::new();
+            for blocks in (fewest..=blocks).rev() {
+                for case in cases {
+                    branches.push(self.group(case, blocks, [left, row, right])?);
+                }
+            }
+            let labels = joined((0..branches.len()).map(|i| format!("CASE{i}")), ", ");
+            let mut lines = vec![
+                "{ .reg .pred add, full; .reg .b32 rows, low; .reg .b64 a, b;".into(),
+                format!("setp.ne.u32 add, %{add}, 0;"),
+            ];
+            if branches.len() > 1 {
+                lines.push(format!("CASES: .branchtargets {labels}; brx.idx.uni %{case}, CASES;"));
+            }
+            for (i, branch) in branches.into_iter().enumerate() {
+                lines.push(format!("CASE{i}:"));
+                if !config.promotes() {
+                    lines.push(format!("mbarrier.try_wait.parity.shared::cta.b64 full, [%{barrier}], %{parity}; @!full bra CASE{i};"));
+                }
+                lines.push("wgmma.fence.sync.aligned;".into());
+                lines.extend(branch);
+                lines.push("wgmma.commit_group.sync.aligned; bra.uni DONE;".into());
+            }
+            let ptx = joined(lines.iter().map(|line| format!("            \"{line}\\n\"")), "\n");
+            text += &format!(
+                "template <> struct {name}<{index}> {{
+    template <class Sums>
+    static __device__ __forceinline__ void issue(Sums& sums, unsigned variant, unsigned left, unsigned row, unsigned right, bool add, unsigned barrier = 0, unsigned parity = 0) {{
+        asm volatile(
+{ptx}
+            \"DONE: }}\"
+            : {sums}
+            : \"r\"(variant), \"r\"(left % 0x40000u / 16u), \"r\"(row), \"r\"(right % 0x40000u / 16u), \"r\"(unsigned{{add}}), \"r\"(barrier), \"r\"(parity)
+            : \"memory\");
+    }}
+}};
+"
+            );
+        }
+        Ok(text)
+    }
+}
+
+impl Steps<'_> {
+    /// The wgmmas of one case. The last argument has the numbers of their operands in the `asm`.
+    fn group(
+        &self,
+        case: &Case,
+        blocks: u32,
+        [left, row, right]: [i64; 3],
+    ) -> Result<Vec<String>, Error> {
+        let Tiles { stages, mma, .. } = self.0;
+        let [a, b] =
+            [0, 1].map(|side| &stages[side][usize::from(case.majors[side] == Major::Mn)].wgmma);
+        let narrowed = Wgmma::new(case.width.into(), case.inputs, mma.accumulator())?;
+        let transposes = case.majors.map(|major| u32::from(major == Major::Mn).to_string());
+        let mut lines = vec![format!("mad.lo.u32 rows, %{row}, {}, %{left};", a.row_pitch() / 16)];
+        for block in 0..i64::from(blocks) {
+            let first = block * mma.atom().n / 2;
+            let sums = first..first + narrowed.atom().n / 2;
+            for step in 0..a.steps() {
+                let rows = block * i64::from(BLOCK_ROWS) * a.row_pitch();
+                lines.push(descriptor("a", "rows", a, rows + a.step_offset(step)));
+                lines.push(descriptor("b", &format!("%{right}"), b, b.step_offset(step)));
+                let add = if step == 0 { "add" } else { "1" };
+                lines.push(narrowed.ptx(sums.clone(), ["a", "b"], add, &transposes));
+            }
+        }
+        Ok(lines)
+    }
+}
+
+/// Sets `name` to the descriptor of what lies `bytes` past `start`. No carry leaves the address.
+fn descriptor(name: &str, start: &str, operand: &WgmmaOperand, bytes: i64) -> String {
+    let bits = operand.descriptor_bits();
+    let (low, high) = (bits as u32 + bytes as u32 / 16, bits >> 32);
+    format!("add.u32 low, {start}, {low:#x}; mov.b64 {name}, {{low, {high:#x}}};")
+}
