@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use cudarc::driver::CudaStream;
 
+use crate::codegen::LaunchShape;
 use crate::cuda::{Buffer, BufferMut, Compiled, Family, Gpu, Launcher, Result};
 use crate::element::Scalar;
 use crate::error::Error as Refusal;
@@ -63,20 +64,20 @@ impl<T: Scalar> FillPlan<T> {
         let (bytes, built) = (size_of::<T>(), "every fill kernel is built");
         for (work, piece) in self.launches(out.shift, LAUNCH_ELEMENTS) {
             // SAFETY: a fill writes each element of its view once and nothing else, and the
-            // launcher holds the buffer that the view lies in.
+            // launcher holds the buffer that the view lies in. A linear fill uses only the
+            // shared memory that its plan gives.
             unsafe {
                 match work {
                     Work::Pattern(pattern, numbers) => {
                         let launch = Self::pattern_launch(&piece, pattern, numbers, out);
-                        enqueue(
-                            &mut launcher,
-                            PATTERNS.get(&(pattern, bytes)).expect(built),
-                            launch,
-                        )
+                        let kernel = PATTERNS.get(&(pattern, bytes)).expect(built);
+                        enqueue(&mut launcher, kernel, kernel.shape(), launch)
                     }
                     Work::Linear { v, s } => {
-                        let launch = Self::linear_launch(&piece, &v, s, out);
-                        enqueue(&mut launcher, LINEAR.get(&bytes).expect(built), launch)
+                        let (shared_bytes, launch) = Self::linear_launch(&piece, &v, s, out);
+                        let kernel = LINEAR.get(&bytes).expect(built);
+                        let shape = LaunchShape { shared_bytes, ..kernel.shape() };
+                        enqueue(&mut launcher, kernel, shape, launch)
                     }
                 }
             }?;
@@ -133,7 +134,7 @@ impl<T: Scalar, U: Scalar, const N: usize> CompiledMap<T, U, N> {
             let launch = Map::<T, U, N>::arguments(&piece, inputs, buffers[0]);
             // SAFETY: the kernel is a map, which touches only its views, each element of the output
             // from one thread. The launcher holds the buffers that they lie in.
-            unsafe { enqueue(&mut launcher, &self.compiled, launch) }?;
+            unsafe { enqueue(&mut launcher, &self.compiled, self.compiled.shape(), launch) }?;
         }
         Ok(())
     }
@@ -176,12 +177,14 @@ impl<T> Argument<SliceMut<T>, ()> for Widened {
 }
 
 /// # Safety
-/// As [`Launcher::launch`].
+/// As [`Launcher::launch_as`].
 unsafe fn enqueue<P, W: Copy + Send + Sync + 'static>(
     launcher: &mut Launcher<'_>,
     kernel: &Compiled<Packed<W>>,
+    shape: LaunchShape,
     (blocks, arguments): (u32, impl Argument<P, ()>),
 ) -> Result<()> {
+    let parameters = Packed::new(&Bound::of(arguments, ()).words);
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(kernel, blocks, &Packed::new(&Bound::of(arguments, ()).words)) }
+    unsafe { launcher.launch_as(kernel, blocks, shape, &parameters) }
 }

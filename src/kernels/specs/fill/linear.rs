@@ -5,8 +5,8 @@ use std::iter::repeat;
 use super::element::Element;
 use super::linear_plan::{Digits, Dimensions, Plan, Run, Turns};
 use super::region::{LAUNCH_ELEMENTS, VECTOR_BYTES};
-use super::sweep::{Source, THREADS, TURNS_AT_ONCE, entries, most_stages};
-use super::words::{Word, Words, select};
+use super::sweep::{MOST_STAGES, Source, THREADS, TURNS_AT_ONCE, entries};
+use super::words::{Word, Words};
 use crate::element::{Scalar, ScalarKind};
 use crate::error::{Error, expect};
 use crate::layout::analysis::Access;
@@ -37,7 +37,7 @@ pub fn trace<T: Scalar>() -> Result<Trace<LinearParameters<T>>, Error> {
 fn record(cx: &mut Context, stored: ScalarKind, (out, format, plan): LinearParameters<Untyped>) {
     let (digits, dimensions, run, turns) = plan;
     let widest = Words(if stored.bytes() == 1 { ScalarKind::F8E4M3 } else { stored });
-    let len = most_stages(stored) * entries(widest);
+    let len = MOST_STAGES * entries(widest);
     let stages = match widest.kind() {
         ScalarKind::U64 => cx.shared::<u64>(len).untyped(),
         _ => cx.shared::<u32>(len).untyped(),
@@ -107,9 +107,9 @@ struct Thread {
 }
 
 impl Thread {
-    /// The limits here and in tables change no index, but spare the bounds checks.
+    /// The remainders here and in tables change no index, but spare the bounds checks.
     fn stage_start(&self, stage: Value<u32>) -> Value<u32> {
-        stage.min(most_stages(self.element.kind) as u32 - 1) * entries(self.words) as u32
+        stage % MOST_STAGES as u32 * entries(self.words) as u32
     }
 
     /// Where the one or two pieces of this thread's vector lie in a stage. Every other four threads
@@ -185,7 +185,7 @@ impl Thread {
             let changes_once = pitch.ge(self.lanes) & (self.lanes > 4);
             cx.when(changes_once, |_| {
                 let second = self.level_terms(numbers, next(coordinate));
-                assign(&terms, select(&self.words.leading(change), [first, second]));
+                assign(&terms, self.words.select(&self.words.leading(change), [first, second]));
             })
             .otherwise(|cx| {
                 let odometer = |lane| {
@@ -261,12 +261,15 @@ impl Thread {
         let masks = words.leading(row_length - within);
         self.take_turns(cx, TURNS_AT_ONCE, &|cx, _, _| {
             let rows = (0..TURNS_AT_ONCE as u32).map(|turn| row + turn * step);
-            let rows = Vec::from_iter(rows.map(|row| row.min(entries(words) as u32 - 2)));
+            let both = |row: Value<u32>| [row, row + 1].map(|at| at % entries(words) as u32);
+            let rows = Vec::from_iter(rows.map(both));
             let with_terms = |cx: &mut Context, stage, take: &dyn Fn(&mut Context, Vec<Word>)| {
                 cx.when((tables >> stage & 1).ne(0), |cx| {
-                    let both =
-                        |row| [0, 1].map(|k| self.stages.load(self.stage_start(stage) + row + k));
-                    take(cx, rows.iter().flat_map(|&row| select(&masks, both(row))).collect());
+                    let load = |at| self.stages.load(self.stage_start(stage) + at);
+                    take(
+                        cx,
+                        rows.iter().flat_map(|both| words.select(&masks, both.map(load))).collect(),
+                    );
                 })
                 .otherwise(|cx| take(cx, self.load(cx, stage).repeat(TURNS_AT_ONCE)));
             };

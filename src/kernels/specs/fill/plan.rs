@@ -177,14 +177,16 @@ impl<T: Scalar> FillPlan<T> {
         (blocks, (out, shape, [0, 1].map(|k| piece.operand(k)), format, numbers))
     }
 
-    /// Those of a [`Work::Linear`].
+    /// Those of a [`Work::Linear`], after the bytes of shared memory that it uses.
     pub(crate) fn linear_launch<B>(
         piece: &Region,
         v: &[u64; RANK],
         s: u64,
         out: impl Argument<SliceMut<T>, B>,
-    ) -> (u32, impl Argument<LinearParameters<T>, B>) {
-        let (blocks, plan) = Sweep::best(&Division::all(piece, T::KIND)).launch(v, s);
-        (blocks, (out, Element::format(T::KIND, false) as u32, plan))
+    ) -> (u32, (u32, impl Argument<LinearParameters<T>, B>)) {
+        let divisions = Division::all(piece, T::KIND);
+        let sweep = Sweep::best(&divisions);
+        let ((blocks, plan), format) = (sweep.launch(v, s), Element::format(T::KIND, false) as u32);
+        (sweep.division.shared_bytes() as u32, (blocks, (out, format, plan)))
     }
 }

@@ -14,15 +14,11 @@ use super::words::Words;
 use crate::element::ScalarKind;
 
 pub const THREADS: u32 = 128;
+pub const MOST_STAGES: usize = 8;
 /// Turns by tables share the loop over the stages, and the loads of those that are vectors.
 pub const TURNS_AT_ONCE: usize = 2;
 /// The vectors of a cache line.
 pub const LINE_VECTORS: usize = 8;
-
-/// With more, shared memory would hold too few blocks to hide their start.
-pub fn most_stages(kind: ScalarKind) -> usize {
-    if kind.bytes() == 1 { 6 } else { 8 }
-}
 
 /// The words of a stage.
 pub fn entries(words: Words) -> usize {
@@ -121,7 +117,7 @@ impl<'a> Division<'a> {
                 forms.map(|(form, row, _)| Self::new(region, &order, kind, form, turned, row)),
             );
         }
-        divisions.retain(|division| division.stages() <= most_stages(kind));
+        divisions.retain(|division| division.stages() <= MOST_STAGES);
         divisions
     }
 
@@ -178,6 +174,11 @@ impl<'a> Division<'a> {
 
     pub fn stages(&self) -> usize {
         self.terms.last().map_or(0, |term| term.stage).max(1) + 1
+    }
+
+    /// What the stages take, which is less than the kernel declares: more blocks hide their start.
+    pub fn shared_bytes(&self) -> usize {
+        self.stages() * entries(self.words) * self.words.kind().bytes()
     }
 
     /// Of a run.

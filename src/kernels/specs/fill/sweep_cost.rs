@@ -8,7 +8,7 @@ const CARD_THREADS: f64 = 2e5;
 const FREE_INSTRUCTIONS: f64 = 165.0;
 const TURNS: [usize; 9] = [1, 2, 4, 8, 12, 16, 24, 32, 64];
 /// How many sweeps are tried with each number of turns.
-const FINALISTS: usize = 4;
+const FINALISTS: usize = 6;
 
 impl<'a> Sweep<'a> {
     /// The cheapest, of [all](Division::all) the divisions of a region.
@@ -33,17 +33,22 @@ impl<'a> Sweep<'a> {
         let (in_warps, in_blocks, turns) = (all(32), all(THREADS as usize), self.turns as f64);
         // Warps without a turn still take the room of others.
         let turning = (in_warps + in_blocks) / 2.0 * turns * (self.computing() + self.storing());
-        let instructions = (in_blocks * self.starting() + turning) / vectors;
+        // Fewer threads than this take as long.
+        let idling = (CARD_THREADS / 4.0 / in_blocks).max(1.0);
+        let instructions = idling * (in_blocks * self.starting() + turning) / vectors;
         // Memory is slower the more the card's stores are scattered, and the last threads to start
         // leave part of the card idle.
         let scattering = if self.slots.is_multiple_of(LINE_VECTORS) { 0.002 } else { 0.003 };
-        let slowing = (scattering + 0.07 * CARD_THREADS / vectors) * turns;
+        let slowing = (scattering + 0.05 * CARD_THREADS / vectors) * turns;
         (instructions.powi(8) + FREE_INSTRUCTIONS.powi(8)) * (1.0 + slowing).powi(8)
     }
 
     /// The instructions of a thread before its first turn.
     fn starting(&self) -> f64 {
-        let Division { words, lanes, terms, .. } = self.division;
+        let Division { words, lanes, form, terms, .. } = self.division;
+        // Warps wait for those that make the tables, and conversions issue at half the rate.
+        let waiting = if *form == Form::Tables { 150.0 } else { 0.0 };
+        let slowness = if words.is_widened() { 1.2 } else { 1.0 };
         let table_share =
             ((self.turns * self.step) as f64 / entries(*words) as f64 + 0.13).min(1.0);
         let (words, lanes) = (words.count() as f64, *lanes as f64);
@@ -56,7 +61,7 @@ impl<'a> Sweep<'a> {
             let share = if term.source == Source::Row { table_share } else { 1.0 };
             15.0 + share * (40.0 + 4.5 * words + changing)
         });
-        150.0 + each.sum::<f64>()
+        waiting + slowness * (150.0 + each.sum::<f64>())
     }
 
     /// Those that give a turn its vector.
@@ -76,7 +81,7 @@ impl<'a> Sweep<'a> {
             _ => f64::INFINITY,
         };
         let stale = (levels * self.step as f64 / length as f64 + 1.0 / self.turns as f64).min(1.0);
-        25.0 + stale * (25.0 + adding + uneven * 7.0 * lanes as f64)
+        12.0 + stale * (15.0 + 0.7 * adding + uneven * 5.0 * lanes as f64)
     }
 
     /// Those that store it, or what takes as long.

@@ -46,7 +46,7 @@ fn interpret<T: Scalar>(view: &Strided, fill: Fill<'_, T>, most: usize, out: &mu
                 pattern.trace::<T>().unwrap().interpret([blocks, 1, 1], arguments).unwrap();
             }
             Work::Linear { v, s } => {
-                let (blocks, arguments) = FillPlan::linear_launch(&piece, &v, s, &mut *out);
+                let (_, (blocks, arguments)) = FillPlan::linear_launch(&piece, &v, s, &mut *out);
                 linear::trace::<T>().unwrap().interpret([blocks, 1, 1], arguments).unwrap();
             }
         }

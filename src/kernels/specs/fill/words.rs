@@ -63,15 +63,29 @@ impl Words {
             .fold(lane(0) & ones, |word, k| word | (lane(k) & ones) << (k * bits) as u32)
     }
 
-    /// For [`select`]: which lanes of each word are among the vector's first `count`.
+    /// For [`select`](Self::select): the vector with ones in its first `count` lanes, and else zeros.
     pub fn leading(self, count: Value<u32>) -> Vec<Word> {
-        let bits = (count.min(16) * self.lane_bits() as u32).cast::<i32>();
-        let word = |k: i32| match self.lanes() {
-            1 => count.gt(k as u32).select(self.constant(u64::MAX), self.constant(0)),
-            _ => !(Value::constant(u64::MAX) << (bits - 32 * k).max(0).min(32).cast::<u32>())
-                .cast_to(U32),
+        let (lanes, lane_bits) = (self.lanes() as u32, self.lane_bits() as u32);
+        let word = |k: u32| match lanes {
+            1 => count.gt(k).cast_to(self.kind()),
+            _ => {
+                let others = ((k + 1) * lanes - count.min((k + 1) * lanes)).min(lanes);
+                (Value::constant(self.repeated(1)) >> (others * lane_bits)).cast_to(U32)
+            }
         };
-        (0..self.count() as i32).map(word).collect()
+        (0..self.count() as u32).map(word).collect()
+    }
+
+    /// The vector with the element of `yes` where `masks` has ones, and elsewhere that of `no`. Each
+    /// of those words has one element in all its lanes.
+    pub fn select(self, masks: &[Word], [yes, no]: [Word; 2]) -> Vec<Word> {
+        if self.lanes() == 1 {
+            return masks.iter().map(|mask| mask.ne(self.constant(0)).select(yes, no)).collect();
+        }
+        // By multiplying, as the unit for logic is busy converting.
+        let shift = 32 - self.lane_bits() as u32;
+        let difference = (yes >> shift) - (no >> shift);
+        masks.iter().map(|&mask| mask * difference + no).collect()
     }
 
     /// The type of the coordinates that [`terms`](Self::terms) takes.
@@ -127,9 +141,4 @@ impl Words {
         }
         words.chunks(2).map(|two| Pair::Pack(self.0).of(two).untyped()).collect()
     }
-}
-
-/// The vector with the lanes of `yes` where `masks` has ones, and elsewhere those of `no`.
-pub fn select(masks: &[Word], [yes, no]: [Word; 2]) -> Vec<Word> {
-    masks.iter().map(|&mask| yes & mask | no & !mask).collect()
 }
