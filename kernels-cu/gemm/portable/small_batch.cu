@@ -301,7 +301,8 @@ __device__ __forceinline__ void write_strided(const SmallParams& p, const Share&
 
 __device__ __forceinline__ void small_batch(const SmallParams& p) {
     tw::allow_next_grid();
-    if (threadIdx.x < 32) shared_at<unsigned>(tw::shared_base() + p.zeros + 4 * threadIdx.x) = 0;
+    if (!kGathers && threadIdx.x < 32)
+        shared_at<unsigned>(tw::shared_base() + p.zeros + 4 * threadIdx.x) = 0;
     const auto start_copies = [&](const Share& share, unsigned turn) {
         for_both(p, share, [&](const Lines& lines) { lines.start_copies(turn, share.follows); });
         tw::cp_async_commit();

@@ -42,7 +42,7 @@ params! {
         tiles: u32,
         tiles_across: Divisor,
         log_team_warps: u32,
-        /// Where a cache line of zeros lies in shared memory.
+        /// Where a cache line of zeros lies in shared memory, unless the kernel gathers.
         zeros: u32,
         /// Of a matrix of D.
         lines: Divisor,
@@ -303,7 +303,7 @@ impl<'a> Products<'a> {
         let mut operands = self.operands(card, kernel.gathers, threads)?;
         let matrices = self.share(card, &operands, kernel, kind);
         let zeros = self.place(&mut operands, kernel, kind.has_turns, matrices);
-        let shared_bytes = zeros + CACHE_LINE;
+        let shared_bytes = zeros + if kernel.gathers { 0 } else { CACHE_LINE };
         let fits = shared_bytes <= LEAST_SHARED_BYTES
             && operands.iter().all(|operand| operand.can_reach(matrices));
         fits.then_some(())?;
