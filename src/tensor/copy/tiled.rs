@@ -10,7 +10,7 @@ use super::ahead::{Ahead, LINE};
 use super::job::{Ends, Job};
 use super::permutation::{Permutation, repeat};
 use super::shuffle::WIDEST;
-use super::transpose::{CROWDED_PITCH, loses_lines};
+use super::transpose::{CROWDED_PITCH, MOST_ROWS, loses_lines};
 use crate::layout::strided_detail::moved;
 use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
@@ -94,7 +94,7 @@ impl<'a> Tile<'a> {
             }
             rows *= self.turns[d];
         }
-        loses_lines(self.size, rows)
+        loses_lines(self.size * MOST_ROWS, rows)
     }
 
     fn in_memory(&self, side: usize) -> Place {

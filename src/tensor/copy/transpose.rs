@@ -13,7 +13,7 @@ use crate::layout::strided_detail::walk;
 use crate::layout::{Loop, LoopPlan, Strided};
 
 /// More rows than this do not fit the registers.
-const MOST_ROWS: usize = 16;
+pub(super) const MOST_ROWS: usize = 16;
 /// What one side of a copy can count on in each cache.
 const FIRST_CACHE_BYTES: usize = 16 << 10;
 const SECOND_CACHE_BYTES: usize = 256 << 10;
@@ -231,9 +231,9 @@ unsafe fn block<S: Simd, V: SimdBase<S>, const ROWS: usize, const LANES: usize>(
 }
 
 /// Whether a transpose to this many crowded rows would lose their lines before it had filled them.
-/// Narrow elements fill a line in several visits to each of many rows.
-pub(super) fn loses_lines(size: usize, rows: usize) -> bool {
-    size < 4 && rows >= 32
+/// A block writes `piece` bytes to each.
+pub(super) fn loses_lines(piece: usize, rows: usize) -> bool {
+    piece < LINE && rows >= 32
 }
 
 /// Transposes straight from the source to the destination, if one loop is contiguous in each, a
@@ -265,8 +265,9 @@ pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>, bytes
         let each = (1 << (pitch | PAGE).trailing_zeros()).max(pitch.min(LINE));
         let held = outer[across].strides[0].unsigned_abs().saturating_mul(each);
         let dst_pitch = outer[across].strides[0].unsigned_abs() * size;
+        let piece = size * inner.length.min(MOST_ROWS);
         let crowded =
-            loses_lines(size, outer[across].length) && dst_pitch.is_multiple_of(CROWDED_PITCH);
+            loses_lines(piece, outer[across].length) && dst_pitch.is_multiple_of(CROWDED_PITCH);
         if crowded || held >= FIRST_CACHE_BYTES && held.max(bytes) >= SECOND_CACHE_BYTES {
             return false;
         }
