@@ -21,7 +21,7 @@ pub(super) const TARGETS: [(u32, u32); 7] = [
 /// The same for single bytes, which have more instructions to spread over a tile.
 pub(super) const BYTE_TARGETS: [(u32, u32); 5] =
     [(32768, 512), (24576, 128), (16384, 64), (12288, 64), (24576, 4096)];
-/// The same for casts, which have more still.
+/// The same for casts, which have more still. One that widens does without the first.
 pub(super) const CAST_TARGETS: [(u32, u32); 3] = [(32768, 128), (16384, 128), (16384, 4096)];
 /// The same for a folded walk, whose runs can be cut at any length.
 pub(super) const FOLDED_TARGETS: [(u32, u32); 2] = [(40960, 128), (24576, 256)];

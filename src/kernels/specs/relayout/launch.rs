@@ -179,6 +179,7 @@ fn with_best_tile<T>(
     let axes = Axes::new(walk);
     let dense = axes.src_stretch() >= DENSE_BYTES;
     let targets: &[_] = match (walk.cast, walk.src.bytes) {
+        (Some(cast), _) if cast.to_bytes > cast.from_bytes => &CAST_TARGETS[1..],
         (Some(_), _) => &CAST_TARGETS,
         (_, 1) => &BYTE_TARGETS,
         _ => &TARGETS,
