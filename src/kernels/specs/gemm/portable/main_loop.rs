@@ -396,8 +396,10 @@ fn seconds(
     let is_steady =
         params.b.linear && [&params.a, &params.b].into_iter().all(has_vectors_along_depth);
     let masked_copies = |operand: &LoopOperand, extent: f64| {
+        let has_whole_tiles = operand.modes.size.is_multiple_of(extent as u32);
         let each_byte = match operand.width {
-            16 if operand.linear => 0.0,
+            16 if operand.linear && (tile.math != Math::F32 || has_whole_tiles) => 0.0,
+            // Copies that transpose, or else a last tile that is masked, which loses as much.
             _ if operand.linear && tile.math == Math::F32 => 0.02,
             _ if is_steady => 0.03,
             4.. => 0.09,

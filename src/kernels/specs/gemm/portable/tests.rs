@@ -108,6 +108,18 @@ fn only_a_small_output_has_its_depth_split() {
 }
 
 #[test]
+fn f32_gains_from_whole_tiles_that_need_no_transposing() {
+    let seconds = |size: usize, transposed: bool| {
+        let (rows, columns) = (packed(&[size, size]), packed(&[size, size]).transpose().unwrap());
+        let product = Product::matmul(if transposed { columns } else { rows }, rows, rows);
+        let checked = Checked::new(&product, Flavor::of::<f32, f32, f32>(), None).unwrap();
+        best_tiled(&checked.lower().unwrap().unwrap().problem).seconds
+    };
+    assert!(seconds(4096, true) < seconds(4096, false));
+    assert_eq!(seconds(4100, true), seconds(4100, false));
+}
+
+#[test]
 fn many_splits_of_a_small_output_are_spread_over_threads() {
     let grid = |splits| Finish::plan(&CARD, &batched(1, [1, 4096, 8]), splits).unwrap().grid;
     assert_eq!([0, 1, 132].map(grid), [4, 4, 128]);
