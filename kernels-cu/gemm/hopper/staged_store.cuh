@@ -45,11 +45,13 @@ public:
     }
 
     // How many of its steps `prepare` should wait. If all blocks asked for their addends at once,
-    // their stages would queue behind those.
+    // their stages would queue behind those. A small tile's step is too short to hide `prepare`, so
+    // blocks that prepared apart would fall out of step, and no longer share their reads.
     __device__ __forceinline__ unsigned delay(unsigned steps) const {
-        constexpr unsigned kGoldenRatio = 0x9E3779B9;
+        constexpr unsigned kGoldenRatio = 0x9E3779B9, kLargeTile = 128 * 176;
+        if (!has_addend() || kTileRows * width() < kLargeTile) return 0;
         const unsigned consumer = (blockIdx.x * kConsumerWarps + warp_) / tw::kWarpgroupWarps;
-        return has_addend() ? __umulhi(consumer * kGoldenRatio, steps - steps / 4) : 0;
+        return __umulhi(consumer * kGoldenRatio, steps - steps / 4);
     }
 
     // Runs once for each tile, before its sums are complete: sends what was held of the last tile,

@@ -95,7 +95,9 @@ impl<'a> Search<'a> {
         let mut search =
             Self { gpu, kernels, configs, resident, drafts: Vec::new(), obstacle: None };
         search.add(problem.clone(), Vec::new())?;
-        let lies_well = problem.is_matrix() && search.drafts.iter().any(Draft::is_plain_wgmma);
+        let lies_well = problem.is_matrix()
+            && problem.has_even_rows()
+            && search.drafts.iter().any(Draft::is_plain_wgmma);
         for tensors in problem.repack_options().filter(|_| !lies_well) {
             // A phased operand needs the other one MN-major, and the portable f32 loop prefers both so.
             let may_turn = matches!(tensors[..], [Tensor::A | Tensor::B])

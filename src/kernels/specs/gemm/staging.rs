@@ -7,6 +7,8 @@ use crate::error::Error;
 use crate::layout::atom::Major;
 use crate::layout::{Properties, Strided};
 
+const LINE_BYTES: usize = 128;
+
 /// A tensor of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "named as in `Problem`")]
@@ -97,6 +99,14 @@ impl Problem {
         [&self.rows, &self.columns, &self.depth].iter().all(|modes| modes.len() <= 1)
     }
 
+    /// Whether every row of both operands starts as its first does in a cache line.
+    pub fn has_even_rows(&self) -> bool {
+        let line = LINE_BYTES / self.flavor.inputs[0].bytes();
+        let modes = [&self.rows, &self.columns, &self.depth].into_iter().flatten();
+        let mut strides = modes.flat_map(|mode| [mode.a, mode.b]).map(isize::unsigned_abs);
+        strides.all(|stride| stride == 1 || stride.is_multiple_of(line))
+    }
+
     /// Each set of tensors that could be repacked, but the empty one.
     pub fn repack_options(&self) -> impl Iterator<Item = Vec<Tensor>> + use<> {
         // A copy has no padded axes, no groups, and would write the rows past the last group.
@@ -167,7 +177,8 @@ impl Problem {
                     && !modes.get(i + 1).is_some_and(|inner| continues(&modes[i], inner, kept))
                 {
                     // Long rows start on a cache line, so that a box's row touches only one.
-                    let multiple = if stride * element_bytes > 512 { 128 } else { 16 };
+                    let multiple =
+                        if stride * element_bytes > 4 * LINE_BYTES { LINE_BYTES } else { 16 };
                     stride = stride.next_multiple_of(multiple / element_bytes);
                 }
                 lengths.push(modes[i].len);

@@ -16,70 +16,74 @@ use crate::layout::Properties;
 
 /// From the previous kernel's end until the first stage has landed; what a cluster adds, and each
 /// doubling of it along the left side; and what a start in order does.
-const LAUNCH_SECONDS: f64 = 1.47e-6;
-const CLUSTER_SECONDS: f64 = 0.24e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.09e-6;
-const IN_ORDER_SECONDS: f64 = 0.89e-6;
+const LAUNCH_SECONDS: f64 = 1.43e-6;
+const CLUSTER_SECONDS: f64 = 0.25e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.12e-6;
+const IN_ORDER_SECONDS: f64 = 0.79e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
-const READING_DROOP: f64 = 0.251;
-const L2_DROOP: f64 = 0.00378;
+const READING_DROOP: f64 = 0.222;
+const L2_DROOP: f64 = 0.00387;
 /// And for each clock in which it stores.
-const STORE_DROOP: f64 = 0.117;
+const STORE_DROOP: f64 = 0.0267;
 /// The share of memory's peak bandwidth that a stream of tiles gets, and how much slower it is by
 /// the square of the multiprocessors' idle share.
-const MEMORY_EFFICIENCY: f64 = 0.991;
-const IDLE_LOSS: f64 = 0.518;
+const MEMORY_EFFICIENCY: f64 = 0.994;
+const IDLE_LOSS: f64 = 0.443;
 /// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
-const IDLE_ENDING: f64 = 0.51;
-const IDLE_BETWEEN: f64 = 0.839;
+const IDLE_ENDING: f64 = 0.428;
+const IDLE_BETWEEN: f64 = 0.974;
 
-/// What the parts of a split take to reach the finishing kernel, as a share of their store.
-const PART_DELAY: f64 = 0.425;
+/// What the parts of a split take to reach the finishing kernel, as a share of their store,
+/// less the time in which that kernel starts meanwhile.
+const PART_DELAY: f64 = 1.34;
+const PART_OVERLAP_SECONDS: f64 = 0.56e-6;
 
 /// Clocks for the copy engine to ask for one row of a box, and for one to land.
-const ROW_CLOCKS: f64 = 0.832;
-const LANDING_CLOCKS: f64 = 1.45;
+const ROW_CLOCKS: f64 = 0.784;
+const LANDING_CLOCKS: f64 = 0.845;
 /// Bytes a clock that the L2 cache gives each multiprocessor when all are reading, and the share of
 /// an idle one's that the others cannot use.
-const L2_BYTES: f64 = 46.7;
-const L2_IDLE: f64 = 0.506;
+const L2_BYTES: f64 = 46.6;
+const L2_IDLE: f64 = 0.537;
 /// Clocks of the loops for each step, and of a producer's for each box.
-const STEP_CLOCKS: f64 = 165.0;
-const BOX_CLOCKS: f64 = 34.2;
+const STEP_CLOCKS: f64 = 154.0;
+const BOX_CLOCKS: f64 = 35.5;
+/// Clocks that each step loses whatever limits it.
+const HANDOVER_CLOCKS: f64 = 20.5;
 /// Clocks from a stage's release until it is full again.
-const REFILL_CLOCKS: f64 = 1650.0;
+const REFILL_CLOCKS: f64 = 1910.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.02;
+const SHARED_READ_FACTOR: f64 = 1.03;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 /// Clocks for a pair to meet, and the bytes a clock that they then send each other.
-const MEETING_CLOCKS: f64 = 26.8;
-const HALF_BYTES: f64 = 8.03;
+const MEETING_CLOCKS: f64 = 259.0;
+const HALF_BYTES: f64 = 8.82;
 
 /// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
-const STORE_BYTES: f64 = 22.0;
-const TRANSPOSED_FACTOR: f64 = 1.32;
+const STORE_BYTES: f64 = 21.5;
+const TRANSPOSED_FACTOR: f64 = 1.26;
 /// What a store costs again where tiles meet inside a cache line, and inside a sector.
-const SPLIT_LINE: f64 = 0.0515;
-const SPLIT_SECTOR: f64 = 1.19;
+const SPLIT_LINE: f64 = 0.0864;
+const SPLIT_SECTOR: f64 = 0.955;
 /// A warp's clocks for each piece; more if threads store it; and to refill its buffers with addend.
-const PIECE_CLOCKS: f64 = 167.0;
-const ROW_STORE_CLOCKS: f64 = 591.0;
-const ADDEND_CLOCKS: f64 = 3740.0;
+const PIECE_CLOCKS: f64 = 234.0;
+const ROW_STORE_CLOCKS: f64 = 502.0;
+const ADDEND_CLOCKS: f64 = 4170.0;
 /// A thread's clocks for each value of an epilogue with vectors, and of one with more to compute.
-const VECTOR_CLOCKS: f64 = 11.3;
-const HOOK_CLOCKS: f64 = 31.4;
+const VECTOR_CLOCKS: f64 = 4.08;
+const HOOK_CLOCKS: f64 = 32.3;
 /// Its clocks for a scattered store, and for each value of one.
-const SCATTER_CLOCKS: f64 = 108.0;
-const SCATTERED_VALUE_CLOCKS: f64 = 315.0;
+const SCATTER_CLOCKS: f64 = 92.7;
+const SCATTERED_VALUE_CLOCKS: f64 = 229.0;
 /// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
 /// clocks and the share of the store that they wait for.
-const HELD_CLOCKS: f64 = 1790.0;
-const TILE_CLOCKS: f64 = 342.0;
-const EXPOSED_STORE: f64 = 0.958;
+const HELD_CLOCKS: f64 = 2430.0;
+const TILE_CLOCKS: f64 = 55.4;
+const EXPOSED_STORE: f64 = 1.18;
 /// Clocks between two tiles in ping-pong.
-const TURN_CLOCKS: f64 = 682.0;
+const TURN_CLOCKS: f64 = 881.0;
 
 /// The clocks of one step: in all, and those in which wgmma reads shared memory.
 struct Step {
@@ -127,9 +131,10 @@ impl Choice {
             + CLUSTER_SECONDS * f64::from(self.cluster.blocks() > 1)
             + LEFT_CLUSTER_SECONDS * f64::from(self.cluster.shifts()[LEFT])
             + IN_ORDER_SECONDS * f64::from(self.waves == Waves::InOrder);
+        let parts =
+            f64::from(self.splits > 1) * (PART_DELAY * ending.store / hertz - PART_OVERLAP_SECONDS);
         // These two overlap less well than the units of a step.
-        let parts = PART_DELAY * f64::from(self.splits > 1) * ending.store / hertz;
-        launch + parts + (compute.powi(3) + memory.powi(3)).cbrt()
+        launch + parts + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
     }
 
     /// The clocks from the start of one tile to that of the block's next.
@@ -180,7 +185,7 @@ impl Choice {
             STEP_CLOCKS + BOX_CLOCKS * left.boxes.max(right.boxes),
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
-        Step { clocks, reading }
+        Step { clocks: clocks + HANDOVER_CLOCKS, reading }
     }
 
     /// Only a block's last tile, if that is whole, has room for all its addend and `refills` nothing.
@@ -224,5 +229,5 @@ impl Choice {
 
 /// The largest of some limits, and a little more where others are close: none overlap perfectly.
 fn slowest<const N: usize>(limits: [f64; N]) -> f64 {
-    limits.map(|limit| limit.powi(16)).iter().sum::<f64>().powf(1.0 / 16.0)
+    limits.map(|limit| limit.powi(16)).iter().sum::<f64>().sqrt().sqrt().sqrt().sqrt()
 }

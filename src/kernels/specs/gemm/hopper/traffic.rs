@@ -1,41 +1,46 @@
 //! What a choice moves: into each multiprocessor, out of the L2 cache, and through device memory.
 
 use super::choice::{Choice, Waves, span_elements};
-use super::cluster::GROUP_BLOCKS;
+use super::cluster::{Cluster, GROUP_BLOCKS};
 use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
+use super::tiling::Form;
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
 /// early along depth and along its side, and when it is padding.
-const STRADDLE_ROWS: f64 = 0.249;
-const SHORT_ROWS: f64 = 1.62;
-const CUT_ROWS: f64 = 3.87;
-const PADDING_ROWS: f64 = 6.7;
+const STRADDLE_ROWS: f64 = 0.241;
+const SHORT_ROWS: f64 = 2.03;
+const CUT_ROWS: f64 = 3.55;
+const PADDING_ROWS: f64 = 5.22;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.627;
-const PART_LINE_BYTES: f64 = 1.07;
+const STRADDLE_BYTES: f64 = 0.669;
+const PART_LINE_BYTES: f64 = 1.08;
 /// What a multicast costs it, which it always answers on its own.
-const MULTICAST_WEIGHT: f64 = 1.47;
+const MULTICAST_WEIGHT: f64 = 1.4;
 /// Of the other reads that a group's blocks have in common, some come too far apart to be answered
 /// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
-/// get half way; and more of rows that are shorter than a line, or straddle two.
-const APART: f64 = 0.48;
-const APART_DRIFTED: f64 = 0.237;
-const DRIFT_WAVES: f64 = 3.06;
-const APART_NARROW: f64 = 0.193;
-const APART_STRADDLING: f64 = 0.366;
+/// get half way; more of rows that are shorter than a line, or straddle two; and more in halved tiles.
+const APART: f64 = 0.39;
+const APART_DRIFTED: f64 = 0.269;
+const DRIFT_WAVES: f64 = 1.4;
+const APART_NARROW: f64 = 0.25;
+const APART_HALVED: f64 = 0.427;
+const APART_STRADDLING: f64 = 0.473;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.719;
-/// What an operand counts again when many units read it, not quite in step.
-const REREAD_WEIGHT: f64 = 0.29;
+const WRITE_WEIGHT: f64 = 0.71;
+/// What it counts again where transposed pieces write a line in four parts.
+const TRANSPOSED_WRITE: f64 = 0.385;
+/// What an operand counts again when many units read it, not quite in step. The few of each part
+/// of a split keep step.
+const REREAD_WEIGHT: f64 = 0.452;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.158;
+const KEPT_SHARE: f64 = 0.141;
 /// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.0252;
+const SHORT_ROW_PENALTY: f64 = 0.0261;
 
 /// One operand's part in one block's step.
 pub(super) struct Fetch {
@@ -115,6 +120,7 @@ impl Choice {
         let irregular = straddles.max(f64::from(sides.phased));
         let apart = APART
             + APART_DRIFTED * earlier / (earlier + DRIFT_WAVES)
+            + APART_HALVED * f64::from(self.cluster == Cluster::Halves)
             + APART_STRADDLING * irregular
             + APART_NARROW * f64::from(row_bytes < span);
         let unmerged = if sharers > 1.0 {
@@ -158,13 +164,16 @@ impl Choice {
         let read = |side: usize| {
             let evicted =
                 (between[side] / (KEPT_SHARE * f64::from(card.l2_bytes))).powi(2).min(1.0);
-            let out_of_step = REREAD_WEIGHT * (1.0 - 1.0 / units[1 - side] as f64);
+            let readers = if self.splits > 1 { 1.0 } else { units[1 - side] as f64 };
+            let out_of_step = REREAD_WEIGHT * (1.0 - 1.0 / readers);
             let again = evicted * (passes[side] - 1.0).max(0.0);
             operands[side] * (1.0 + short_rows + out_of_step + again)
         };
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
+        let weight = WRITE_WEIGHT
+            + TRANSPOSED_WRITE * f64::from(self.config.tiling.form == Form::TransposedOutput);
         // The parts of a split are read back before they leave the cache.
-        let written = if self.splits > 1 { 0.0 } else { WRITE_WEIGHT * output };
+        let written = if self.splits > 1 { 0.0 } else { weight * output };
         read(LEFT) + read(RIGHT) + (addend + written) * problem.flavor.output.bytes() as f64
     }
 }
