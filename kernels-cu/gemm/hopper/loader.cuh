@@ -6,9 +6,6 @@
 
 #include "walk.cuh"
 
-// A kernel prefetches this many steps before it may load, and each block at most half of them.
-constexpr unsigned kPrefetchedSteps = 4;
-
 class Loader {
 public:
     __device__ __forceinline__ Loader(const HopperParams& p, Side side, const Walk& walk)
@@ -36,8 +33,9 @@ public:
         const unsigned turns = p_.tiles.counts.data[other_side()] << tile_.halved;
         unsigned step = (side_ == kLeft ? tile_.right : tile_.left) << tile_.halved |
                         (blockIdx.x & tile_.halved);
-        const unsigned end =
-            min(p_.depth_counts.data[0], min(kPrefetchedSteps, kPrefetchedSteps / 2 * turns));
+        // No block asks for more than half of them.
+        const unsigned steps = operand_.prefetched_steps;
+        const unsigned end = min(p_.depth_counts.data[0], turns > 1 ? steps : steps / 2);
         if (tw::elect_one()) {
 #pragma unroll 1
             for (; step < end; step += turns) {

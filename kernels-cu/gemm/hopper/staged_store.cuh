@@ -44,14 +44,16 @@ public:
         for (int i = 0; i < kBuffers && has_addend(); ++i) tw::mbarrier_init(barrier(i), 1);
     }
 
-    // How many of its steps `prepare` should wait. If all blocks asked for their addends at once,
-    // their stages would queue behind those. A small tile's step is too short to hide `prepare`, so
-    // blocks that prepared apart would fall out of step, and no longer share their reads.
+    // How many of its steps `prepare` should wait. Blocks share their reads only while they keep in
+    // step, which fetching an addend upsets, so that comes late. Large tiles do it at different
+    // times, as their stages would queue behind all their addends at once.
     __device__ __forceinline__ unsigned delay(unsigned steps) const {
         constexpr unsigned kGoldenRatio = 0x9E3779B9, kLargeTile = 128 * 176;
-        if (!has_addend() || kTileRows * width() < kLargeTile) return 0;
+        if (!has_addend()) return 0;
+        const bool is_large = kTileRows * width() >= kLargeTile;
+        const unsigned left = min(steps, is_large ? 64 : 32);
         const unsigned consumer = (blockIdx.x * kConsumerWarps + warp_) / tw::kWarpgroupWarps;
-        return __umulhi(consumer * kGoldenRatio, steps - steps / 4);
+        return steps - left + (is_large ? __umulhi(consumer * kGoldenRatio, left - left / 4) : 0);
     }
 
     // Runs once for each tile, before its sums are complete: sends what was held of the last tile,
@@ -355,7 +357,7 @@ private:
     __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at,
                                                unsigned clips) const {
         constexpr int kTurns = (kPieceColumns + tw::kWarpThreads - 1) / tw::kWarpThreads,
-                      kBatch = 8;
+                      kBatch = kSumRegisters < 128 ? 16 : 8;
         const Target& target = p_.target;
         const unsigned lane = tw::lane_index();
         Output* row =

@@ -225,7 +225,9 @@ impl<'a> Search<'a> {
             DraftMultiply::Hopper { problem, choice, planes, finish } => {
                 let [batches, rows, ..] = problem.sizes();
                 let part = finish.as_ref().map_or(0, |finish| batches * rows * finish.pitch());
-                let mapping = Mapping::new(&problem, &choice, part, self.gpu.properties()).ok()?;
+                let mapping = Mapping::new(&problem, &choice, part, self.gpu.properties())
+                    .ok()?
+                    .after(&repacks);
                 let sums = problem.flavor.accumulator();
                 let bytes = part.saturating_mul(choice.splits * sums.bytes());
                 let finish =

@@ -37,6 +37,8 @@ params! {
         slab_bytes: u32,
         /// What lands in a stage, which is less than it holds if the operand has few rows.
         stage_bytes: u32,
+        /// The steps that are brought into the L2 cache while the previous kernel ends.
+        prefetched_steps: u32,
         next_box: Move,
         /// With each step; from the start of one run of steps to the next; and, in addition, when
         /// the second digit of depth wraps.

@@ -14,7 +14,7 @@ use super::steps::Case;
 use crate::codegen::{In, Out, TensorMap};
 use crate::ensure;
 use crate::error::Error;
-use crate::kernels::specs::gemm::{Addresses, BlockScales, HookOperands, Problem, Tensor};
+use crate::kernels::specs::gemm::{Addresses, BlockScales, HookOperands, Problem, Repack, Tensor};
 use crate::layout::hopper::TensorMapSpec;
 use crate::layout::index::Divisor;
 use crate::layout::{Properties, TileOrder};
@@ -31,6 +31,8 @@ pub struct Mapping {
     /// Blocks in all.
     pub grid: u32,
     params: HopperParams,
+    /// On the left and on the right.
+    operands: [Tensor; 2],
     reads_addend: bool,
 }
 
@@ -105,8 +107,22 @@ impl Mapping {
             maps,
             grid: clusters * choice.cluster.blocks(),
             params,
+            operands: [left_tensor, right_tensor],
             reads_addend: problem.reads.addend,
         })
+    }
+
+    /// For a launch that follows these copies. Their results are in the cache already, and they
+    /// leave time to prefetch more of the other operand.
+    pub fn after(mut self, repacks: &[Repack]) -> Self {
+        for (operand, tensor) in self.params.operands.data.iter_mut().zip(self.operands) {
+            if repacks.iter().any(|repack| repack.tensor == tensor) {
+                operand.prefetched_steps = 0;
+            } else if repacks.iter().any(|repack| repack.tensor != Tensor::Output) {
+                operand.prefetched_steps *= 2;
+            }
+        }
+        self
     }
 
     /// The parameters, with null maps.

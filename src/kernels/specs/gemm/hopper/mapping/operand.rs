@@ -11,6 +11,9 @@ use crate::layout::atom::Major;
 use crate::layout::hopper::{MapDimension, TensorMapSpec};
 use crate::static_array::StaticallyIndexedArray as Array;
 
+/// More would delay the first stages.
+const PREFETCHED_STEPS: u32 = 4;
+
 impl Mapper<'_> {
     pub(super) fn operand(&self, side: usize) -> Result<(TensorMapSpec, Operand), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
@@ -139,6 +142,7 @@ impl Mapper<'_> {
                 0
             },
             stage_bytes: (fetched_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
+            prefetched_steps: PREFETCHED_STEPS,
             next_box: moves(&|dimension| dimension.per_box),
             next_depth: Array::from_fn(carry),
             placement: placement(&own),
