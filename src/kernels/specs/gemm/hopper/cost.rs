@@ -16,74 +16,74 @@ use crate::layout::Properties;
 
 /// From the previous kernel's end until the first stage has landed; what a cluster adds, and each
 /// doubling of it along the left side; and what a start in order does.
-const LAUNCH_SECONDS: f64 = 1.43e-6;
-const CLUSTER_SECONDS: f64 = 0.25e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.12e-6;
-const IN_ORDER_SECONDS: f64 = 0.79e-6;
+const LAUNCH_SECONDS: f64 = 1.34e-6;
+const CLUSTER_SECONDS: f64 = 0.23e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.27e-6;
+const IN_ORDER_SECONDS: f64 = 0.88e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
-const READING_DROOP: f64 = 0.222;
-const L2_DROOP: f64 = 0.00387;
+const READING_DROOP: f64 = 0.207;
+const L2_DROOP: f64 = 0.00285;
 /// And for each clock in which it stores.
-const STORE_DROOP: f64 = 0.0267;
+const STORE_DROOP: f64 = 0.0174;
 /// The share of memory's peak bandwidth that a stream of tiles gets, and how much slower it is by
 /// the square of the multiprocessors' idle share.
-const MEMORY_EFFICIENCY: f64 = 0.994;
-const IDLE_LOSS: f64 = 0.443;
+const MEMORY_EFFICIENCY: f64 = 0.972;
+const IDLE_LOSS: f64 = 0.574;
 /// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
-const IDLE_ENDING: f64 = 0.428;
-const IDLE_BETWEEN: f64 = 0.974;
+const IDLE_ENDING: f64 = 0.574;
+const IDLE_BETWEEN: f64 = 0.757;
 
 /// What the parts of a split take to reach the finishing kernel, as a share of their store,
 /// less the time in which that kernel starts meanwhile.
-const PART_DELAY: f64 = 1.34;
-const PART_OVERLAP_SECONDS: f64 = 0.56e-6;
+const PART_DELAY: f64 = 1.16;
+const PART_OVERLAP_SECONDS: f64 = 0.79e-6;
 
 /// Clocks for the copy engine to ask for one row of a box, and for one to land.
-const ROW_CLOCKS: f64 = 0.784;
-const LANDING_CLOCKS: f64 = 0.845;
+const ROW_CLOCKS: f64 = 0.767;
+const LANDING_CLOCKS: f64 = 0.792;
 /// Bytes a clock that the L2 cache gives each multiprocessor when all are reading, and the share of
 /// an idle one's that the others cannot use.
-const L2_BYTES: f64 = 46.6;
-const L2_IDLE: f64 = 0.537;
+const L2_BYTES: f64 = 42.5;
+const L2_IDLE: f64 = 0.518;
 /// Clocks of the loops for each step, and of a producer's for each box.
-const STEP_CLOCKS: f64 = 154.0;
-const BOX_CLOCKS: f64 = 35.5;
+const STEP_CLOCKS: f64 = 155.0;
+const BOX_CLOCKS: f64 = 35.6;
 /// Clocks that each step loses whatever limits it.
-const HANDOVER_CLOCKS: f64 = 20.5;
+const HANDOVER_CLOCKS: f64 = 22.4;
 /// Clocks from a stage's release until it is full again.
-const REFILL_CLOCKS: f64 = 1910.0;
+const REFILL_CLOCKS: f64 = 1940.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
-const SHARED_READ_FACTOR: f64 = 1.03;
+const SHARED_READ_FACTOR: f64 = 1.09;
 /// Clocks in which a consumer waits for a block's wgmmas and adds them up, beside one for each sum.
 const PROMOTION_CLOCKS: f64 = 190.0;
 /// Clocks for a pair to meet, and the bytes a clock that they then send each other.
-const MEETING_CLOCKS: f64 = 259.0;
-const HALF_BYTES: f64 = 8.82;
+const MEETING_CLOCKS: f64 = 261.0;
+const HALF_BYTES: f64 = 8.31;
 
 /// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
-const STORE_BYTES: f64 = 21.5;
-const TRANSPOSED_FACTOR: f64 = 1.26;
+const STORE_BYTES: f64 = 16.6;
+const TRANSPOSED_FACTOR: f64 = 1.21;
 /// What a store costs again where tiles meet inside a cache line, and inside a sector.
-const SPLIT_LINE: f64 = 0.0864;
-const SPLIT_SECTOR: f64 = 0.955;
+const SPLIT_LINE: f64 = 0.0873;
+const SPLIT_SECTOR: f64 = 0.677;
 /// A warp's clocks for each piece; more if threads store it; and to refill its buffers with addend.
-const PIECE_CLOCKS: f64 = 234.0;
-const ROW_STORE_CLOCKS: f64 = 502.0;
-const ADDEND_CLOCKS: f64 = 4170.0;
+const PIECE_CLOCKS: f64 = 197.0;
+const ROW_STORE_CLOCKS: f64 = 494.0;
+const ADDEND_CLOCKS: f64 = 4420.0;
 /// A thread's clocks for each value of an epilogue with vectors, and of one with more to compute.
-const VECTOR_CLOCKS: f64 = 4.08;
-const HOOK_CLOCKS: f64 = 32.3;
+const VECTOR_CLOCKS: f64 = 4.35;
+const HOOK_CLOCKS: f64 = 27.2;
 /// Its clocks for a scattered store, and for each value of one.
-const SCATTER_CLOCKS: f64 = 92.7;
-const SCATTERED_VALUE_CLOCKS: f64 = 229.0;
+const SCATTER_CLOCKS: f64 = 72.4;
+const SCATTERED_VALUE_CLOCKS: f64 = 227.0;
 /// Between two tiles of consumers that share them: the clocks with held pieces; and without, the
 /// clocks and the share of the store that they wait for.
-const HELD_CLOCKS: f64 = 2430.0;
-const TILE_CLOCKS: f64 = 55.4;
-const EXPOSED_STORE: f64 = 1.18;
+const HELD_CLOCKS: f64 = 2800.0;
+const TILE_CLOCKS: f64 = 49.1;
+const EXPOSED_STORE: f64 = 0.95;
 /// Clocks between two tiles in ping-pong.
-const TURN_CLOCKS: f64 = 881.0;
+const TURN_CLOCKS: f64 = 400.0;
 
 /// The clocks of one step: in all, and those in which wgmma reads shared memory.
 struct Step {

@@ -11,36 +11,37 @@ use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
 /// early along depth and along its side, and when it is padding.
-const STRADDLE_ROWS: f64 = 0.241;
+const STRADDLE_ROWS: f64 = 0.239;
 const SHORT_ROWS: f64 = 2.03;
-const CUT_ROWS: f64 = 3.55;
-const PADDING_ROWS: f64 = 5.22;
+const CUT_ROWS: f64 = 3.56;
+const PADDING_ROWS: f64 = 5.13;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.669;
-const PART_LINE_BYTES: f64 = 1.08;
+const STRADDLE_BYTES: f64 = 0.623;
+const PART_LINE_BYTES: f64 = 0.931;
 /// What a multicast costs it, which it always answers on its own.
-const MULTICAST_WEIGHT: f64 = 1.4;
+const MULTICAST_WEIGHT: f64 = 1.21;
 /// Of the other reads that a group's blocks have in common, some come too far apart to be answered
 /// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
-/// get half way; more of rows that are shorter than a line, or straddle two; and more in halved tiles.
-const APART: f64 = 0.39;
-const APART_DRIFTED: f64 = 0.269;
-const DRIFT_WAVES: f64 = 1.4;
-const APART_NARROW: f64 = 0.25;
-const APART_HALVED: f64 = 0.427;
-const APART_STRADDLING: f64 = 0.473;
+/// get half way; more of rows that are shorter than a line, or straddle two; and more in halved tiles, and in any cluster.
+const APART: f64 = 0.338;
+const APART_DRIFTED: f64 = 0.406;
+const DRIFT_WAVES: f64 = 1.83;
+const APART_NARROW: f64 = 0.248;
+const APART_HALVED: f64 = 0.153;
+const APART_CLUSTERED: f64 = 0.198;
+const APART_STRADDLING: f64 = 0.581;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.71;
+const WRITE_WEIGHT: f64 = 0.52;
 /// What it counts again where transposed pieces write a line in four parts.
-const TRANSPOSED_WRITE: f64 = 0.385;
+const TRANSPOSED_WRITE: f64 = 0.644;
 /// What an operand counts again when many units read it, not quite in step. The few of each part
 /// of a split keep step.
-const REREAD_WEIGHT: f64 = 0.452;
+const REREAD_WEIGHT: f64 = 0.368;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.141;
+const KEPT_SHARE: f64 = 0.139;
 /// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.0261;
+const SHORT_ROW_PENALTY: f64 = 0.00884;
 
 /// One operand's part in one block's step.
 pub(super) struct Fetch {
@@ -121,6 +122,7 @@ impl Choice {
         let apart = APART
             + APART_DRIFTED * earlier / (earlier + DRIFT_WAVES)
             + APART_HALVED * f64::from(self.cluster == Cluster::Halves)
+            + APART_CLUSTERED * f64::from(self.cluster.blocks() > 1)
             + APART_STRADDLING * irregular
             + APART_NARROW * f64::from(row_bytes < span);
         let unmerged = if sharers > 1.0 {
