@@ -3,7 +3,8 @@
 //! Each step of a tile takes as long as its slowest unit: the tensor cores, shared memory, the copy
 //! engine, the L2 cache or the producer's own loop. The whole launch takes no less than its bytes
 //! take through device memory. The constants here and in traffic.rs were fitted on an H100, to
-//! the likely candidates of five hundred shapes.
+//! the likely candidates of eight hundred shapes, as `TILEWRIGHT_CANDIDATES` times them. Candidates
+//! that are timed in turn share one throttled clock, so those with a pause between count the most.
 
 use super::choice::{Choice, Waves};
 use super::cluster::Cluster;

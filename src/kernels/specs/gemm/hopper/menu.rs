@@ -33,7 +33,7 @@ pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> V
     configs
 }
 
-/// The tilings of the bundled kernels. Each costs a core about a second to compile.
+/// The tilings of the bundled kernels. Each costs a core one or two seconds to compile.
 pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
     let computed = Planes::flavor(flavor).unwrap_or(*flavor);
     let (input, narrow_output) = (computed.inputs[0], flavor.output.bytes() == 2);
