@@ -69,7 +69,9 @@ pub(super) struct Search<'a> {
 
 /// Each Hopper kernel has a multiprocessor to itself, so any one tells for all.
 fn resident_clusters(gpu: &Gpu, kernel: &Compiled<HopperParams>) -> Result<ResidentClusters> {
-    let counts = gpu.cached(&(), || {
+    #[derive(Clone, PartialEq, Eq, Hash)]
+    struct Key;
+    let counts = gpu.cached(&Key, || {
         let all = gpu.properties().multiprocessors;
         let count = |blocks| gpu.resident_clusters(kernel, blocks).map(|n| n.min(all / blocks));
         Ok([all, count(2)?, count(4)?, count(8)?])

@@ -3,7 +3,7 @@
 //! Each step of a tile takes as long as its slowest unit: the tensor cores, shared memory, the copy
 //! engine, the L2 cache or the producer's own loop. The whole launch takes no less than its bytes
 //! take through device memory. The constants here and in traffic.rs were fitted on an H100, to
-//! the likely candidates of eight hundred shapes, as `TILEWRIGHT_CANDIDATES` times them. Candidates
+//! the likely candidates of seven hundred shapes, as `TILEWRIGHT_CANDIDATES` times them. Candidates
 //! that are timed in turn share one throttled clock, so those with a pause between count the most.
 
 use super::choice::{Choice, Waves};
@@ -189,7 +189,7 @@ impl Choice {
         Step { clocks: clocks + HANDOVER_CLOCKS, reading }
     }
 
-    /// Only a block's last tile, if that is whole, has room for all its addend and `refills` nothing.
+    /// `refills` is false for a block's last tile if that is whole: it has room for all its addend.
     fn ending(&self, problem: &Problem, refills: bool) -> Ending {
         let (config, tiling) = (&self.config, &self.config.tiling);
         let [m, n] = [tiling.tile.data[0], self.output_columns()].map(f64::from);

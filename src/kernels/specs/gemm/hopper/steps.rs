@@ -1,7 +1,7 @@
 //! The wgmmas of one step, in each case that a kernel takes.
 //!
 //! The cases of a main loop are one piece of PTX that branches among them. Written in C++, each
-//! would cost the compiler four times as much.
+//! would take three times as long to compile.
 
 use super::Tiles;
 use super::tiles::BLOCK_ROWS;
@@ -60,52 +60,28 @@ impl Config {
     }
 }
 
-/// Prints `Name<loop>::issue(sums, case, left, row, right, add)`, which issues and commits the
-/// wgmmas on the stages at `left`, from `row` on, and at `right`. Promoted sums are one block's. In a
-/// grouped kernel, the cases come again with each lesser number of blocks.
+/// Prints `Name<loop>::issue`, which issues and commits the wgmmas on the stages at `left`, from
+/// `row` on, and at `right`. In a grouped kernel, the cases come again with each lesser number of
+/// blocks.
+///
+/// Promoted sums are one block's. For others it first waits for the stage's barrier: after the
+/// branch, whose time that hides.
 pub(super) struct Steps<'a>(pub &'a Tiles);
 
 impl ToCuda for Steps<'_> {
     fn to_cuda(&self, name: &str) -> Result<String, Error> {
         let Tiles { config, mma, .. } = self.0;
-        let (blocks, values) =
-            (if config.promotes() { 1 } else { self.0.blocks }, mma.atom().n / 2);
-        let fewest = if config.tiling.form == Form::Grouped { 0 } else { blocks };
         let constraint = if mma.accumulator() == ScalarKind::F32 { 'f' } else { 'r' };
+        let values = mma.atom().n / 2;
         let sum = |i: i64| match config.promotes() {
             true => format!("\"+{constraint}\"(sums[{i}])"),
             false => format!("\"+{constraint}\"(sums[{}][{}])", i / values, i % values),
         };
-        let count = i64::from(blocks) * values;
-        let (sums, [case, left, row, right, add, barrier, parity]) =
-            (joined((0..count).map(sum), ", "), [0, 1, 2, 3, 4, 5, 6].map(|i| count + i));
-
+        let sums = joined((0..self.sums()).map(sum), ", ");
         let mut text = format!("template <int> struct {name};\n");
         for (index, cases) in config.cases().chunks(config.cases_in_loop()).enumerate() {
-            let mut branches = Vec::new();
-            for blocks in (fewest..=blocks).rev() {
-                for case in cases {
-                    branches.push(self.group(case, blocks, [left, row, right])?);
-                }
-            }
-            let labels = joined((0..branches.len()).map(|i| format!("CASE{i}")), ", ");
-            let mut lines = vec![
-                "{ .reg .pred add, full; .reg .b32 rows, low; .reg .b64 a, b;".into(),
-                format!("setp.ne.u32 add, %{add}, 0;"),
-            ];
-            if branches.len() > 1 {
-                lines.push(format!("CASES: .branchtargets {labels}; brx.idx.uni %{case}, CASES;"));
-            }
-            for (i, branch) in branches.into_iter().enumerate() {
-                lines.push(format!("CASE{i}:"));
-                if !config.promotes() {
-                    lines.push(format!("mbarrier.try_wait.parity.shared::cta.b64 full, [%{barrier}], %{parity}; @!full bra CASE{i};"));
-                }
-                lines.push("wgmma.fence.sync.aligned;".into());
-                lines.extend(branch);
-                lines.push("wgmma.commit_group.sync.aligned; bra.uni DONE;".into());
-            }
-            let ptx = joined(lines.iter().map(|line| format!("            \"{line}\\n\"")), "\n");
+            let lines = self.branches(cases)?.into_iter();
+            let ptx = joined(lines.map(|line| format!("            \"{line}\\n\"")), "\n");
             text += &format!(
                 "template <> struct {name}<{index}> {{
     template <class Sums>
@@ -126,6 +102,46 @@ impl ToCuda for Steps<'_> {
 }
 
 impl Steps<'_> {
+    fn blocks(&self) -> u32 {
+        if self.0.config.promotes() { 1 } else { self.0.blocks }
+    }
+
+    /// They are the first operands of the `asm`.
+    fn sums(&self) -> i64 {
+        i64::from(self.blocks()) * self.0.mma.atom().n / 2
+    }
+
+    /// The PTX of one main loop's step, up to its last label.
+    fn branches(&self, cases: &[Case]) -> Result<Vec<String>, Error> {
+        let config = &self.0.config;
+        let [variant, left, row, right, add, barrier, parity] =
+            std::array::from_fn(|i| self.sums() + i as i64);
+        let fewest = if config.tiling.form == Form::Grouped { 0 } else { self.blocks() };
+        let each_case = |blocks| cases.iter().map(move |case| (case, blocks));
+        let branches: Vec<_> = (fewest..=self.blocks()).rev().flat_map(each_case).collect();
+        let mut lines = vec![
+            "{ .reg .pred add, full; .reg .b32 rows, low; .reg .b64 a, b;".into(),
+            format!("setp.ne.u32 add, %{add}, 0;"),
+        ];
+        if branches.len() > 1 {
+            let labels = joined((0..branches.len()).map(|i| format!("CASE{i}")), ", ");
+            lines.push(format!("CASES: .branchtargets {labels}; brx.idx.uni %{variant}, CASES;"));
+        }
+        for (i, (case, blocks)) in branches.into_iter().enumerate() {
+            lines.push(format!("CASE{i}:"));
+            if !config.promotes() {
+                lines.push(format!(
+                    "mbarrier.try_wait.parity.shared::cta.b64 full, [%{barrier}], %{parity}; \
+                     @!full bra CASE{i};"
+                ));
+            }
+            lines.push("wgmma.fence.sync.aligned;".into());
+            lines.extend(self.group(case, blocks, [left, row, right])?);
+            lines.push("wgmma.commit_group.sync.aligned; bra.uni DONE;".into());
+        }
+        Ok(lines)
+    }
+
     /// The wgmmas of one case. The last argument has the numbers of their operands in the `asm`.
     fn group(
         &self,
