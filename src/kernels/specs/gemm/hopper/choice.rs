@@ -61,7 +61,7 @@ impl fmt::Display for Choice {
         write!(f, "wgmma {}", Tiling { tile: self.tile().into(), ..self.config.tiling })?;
         self.cluster.explain(self.sides.swapped, f)?;
         f.write_str(match self.waves {
-            Waves::LastHalved if self.halves_some() => " and halve the last tiles",
+            _ if self.halves_some() => " and halve the last tiles",
             Waves::InOrder => ", blocks in order",
             _ => "",
         })?;

@@ -83,7 +83,8 @@ impl Mapper<'_> {
         let sharers = choice.cluster.sharers(side).div_ceil(weights) as usize;
         let rows: usize = lengths.iter().product();
         let outermost = lengths.iter().rposition(|&length| length > 1).unwrap_or(0);
-        // For the same reason a short operand has short boxes. What stale rows give is not stored.
+        // TMA is slow to fill rows with zeros, so a short operand has short boxes. What stale rows
+        // give is not stored.
         let is_short =
             major == Major::K && own.len() == 1 && own[0].map.length < rows && padded.is_empty();
         let (cut, boxes) = match major {
@@ -99,9 +100,9 @@ impl Mapper<'_> {
             }
             _ => (0, 1),
         };
-        let fetched_rows = if is_short { own[0].map.length } else { rows };
+        let landed_rows = if is_short { own[0].map.length } else { rows };
         if is_short {
-            own[0].map.box_length = fetched_rows;
+            own[0].map.box_length = landed_rows;
         }
         let box_depth = if major == Major::K { choice.config.slab_depth() as usize } else { depth };
         summed[0].map.box_length = box_depth;
@@ -141,7 +142,7 @@ impl Mapper<'_> {
             } else {
                 0
             },
-            stage_bytes: (fetched_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
+            stage_bytes: (landed_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
             prefetched_steps: PREFETCHED_STEPS,
             next_box: moves(&|dimension| dimension.per_box),
             next_depth: Array::from_fn(carry),

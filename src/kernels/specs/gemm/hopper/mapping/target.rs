@@ -68,7 +68,10 @@ impl Mapper<'_> {
         let (output, mut others) = (map(sides.tma_columns != Some(0), &output)?, Vec::new());
         if let Some(whole) = output {
             let last_columns = choice.output_columns() % columns;
-            let last = self.output_dimensions(last_columns.max(1), part_stride)?;
+            let last = match last_columns {
+                0 => Vec::new(),
+                _ => self.output_dimensions(last_columns, part_stride)?,
+            };
             let last: Vec<_> =
                 last.iter().map(|(dimension, ..)| dimension.map.box_length).collect();
             let used = target.clips | if last_columns > 0 { LAST_PIECE } else { 0 };
