@@ -182,7 +182,7 @@ struct Windows {
     }
 
     static __device__ void fill(const TileParams& p) {
-        const u32 count = p.period.value + kCount - kWidth, lane = threadIdx.x % 32;
+        const u32 count = p.period.value + kWindowTeam * kCount - kWidth, lane = threadIdx.x % 32;
         // From the last warp, which is the least likely to have shares to list.
         const u32 warp = (kThreads - 1 - threadIdx.x) / 32;
 #pragma unroll 1
@@ -205,9 +205,9 @@ struct Windows {
     }
 
     // The places of N elements, two to a word. Evenly spaced ones need no table. A `flip` of
-    // `kWidth` puts the second window first.
+    // `kWidth` puts the second window first. The period is that of the position `lag` earlier.
     template <int N>
-    static __device__ void find(const TileParams& p, u32 run_place, u32 position, u32 flip,
+    static __device__ void find(const TileParams& p, u32 run_place, u32 position, u32 lag, u32 flip,
                                 u32 (&pairs)[(N + 1) / 2]) {
         constexpr int kPairs = (kWidth + 1) / 2;
         if (p.evenly_spaced) {
@@ -219,7 +219,8 @@ struct Windows {
             }
             return;
         }
-        const auto [turns, phase] = div_rem(position, p.period);
+        const u32 turns = div_rem(position - lag, p.period).quotient;
+        const u32 phase = position - turns * p.period.value;
         const u32 shift = run_place + turns * p.period_step;
         if constexpr (N == 1) {
             pairs[0] = shift + shared_at<u16>(at(p, phase));
@@ -301,12 +302,14 @@ __device__ __forceinline__ u32 find_reads(const TileParams& p, u32 position) {
 // Stores the chunk that lies `along` the body of a share. `kPlain` says that the destination has no
 // swizzle and no border.
 template <class Mover, bool kPlain>
-__device__ __forceinline__ void store_chunk(const TileParams& p, const Share& share, int along) {
+__device__ __forceinline__ void store_chunk(const TileParams& p, const Share& share, int along,
+                                            u32 lane) {
     constexpr int N = Mover::kCount;
     const u32 position = share.position + along;
     const u32 flip = kPlain && N == 16 ? threadIdx.x & p.flip : 0;
     u32 pairs[(N + 1) / 2], places[N];
-    Windows<N>::template find<N>(p, share.run_place, position, flip, pairs);
+    // A team's windows are adjacent even where a period ends, which bounds their bank conflicts.
+    Windows<N>::template find<N>(p, share.run_place, position, lane % kWindowTeam * N, flip, pairs);
     // For bytes, a branch around an idle swizzle pays. The empty `asm` keeps it one.
     if (N < 16 || p.bank_mask) {
         TW_EACH(i, (N + 1) / 2) pairs[i] = spread(p, pairs[i]);
@@ -328,7 +331,7 @@ __device__ __forceinline__ void store_bodies(const TileParams& p) {
         const auto [lap, index] = div_rem(group, p.dst_runs.count);
         const Share share = Share::listed(Share::at(p, index));
         const int along = (lap * p.storers.lanes.value + lane) * Mover::kCount;
-        if (along < share.body) store_chunk<Mover, kPlain>(p, share, along);
+        if (along < share.body) store_chunk<Mover, kPlain>(p, share, along, lane);
         group += p.group_step;
         group = min(group, group - p.groups.value);
     }
@@ -346,7 +349,7 @@ __device__ __forceinline__ void store_ends(const TileParams& p, const Tile& tile
                          (threadIdx.x * N & p.sector_mask);
     if (position < 0) return;
     u32 from_run[N][1];
-    TW_EACH(i, N) Windows<Mover::kCount>::template find<1>(p, 0, position + i, 0, from_run[i]);
+    TW_EACH(i, N) Windows<Mover::kCount>::template find<1>(p, 0, position + i, 0, 0, from_run[i]);
     const u32 reads = kPlain ? ~0u : find_reads(p, position), lane_bits = __popc(p.sector_mask / N);
     const u32 first = (threadIdx.x >> lane_bits) * p.chain.value + (heads ? 0 : p.chain.value - 1);
     const int body_mask = heads ? 0 : -1;

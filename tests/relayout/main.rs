@@ -4,7 +4,6 @@ mod banks;
 mod block;
 mod cases;
 mod choices;
-mod ledger;
 mod model;
 
 use proptest::prelude::*;

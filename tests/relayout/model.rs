@@ -3,22 +3,12 @@
 
 use tilewright::kernels::specs::relayout::{DirectParams, Launch, Params, RowParams, Xor};
 
-use super::block::{Block, World};
+use super::block;
 
 /// Device memory, by address. A cast is modelled as a cut or a zero extension of the bytes.
 pub struct Memory<'a> {
     pub src: &'a [u8],
     pub dst: &'a mut [u8],
-}
-
-impl World for Memory<'_> {
-    fn read(&self, address: usize) -> u8 {
-        self.src[address]
-    }
-
-    fn write(&mut self, address: usize, bytes: &[u8]) {
-        self.dst[address..][..bytes.len()].copy_from_slice(bytes);
-    }
 }
 
 /// The offsets of each unit in the source and in the destination.
@@ -42,7 +32,7 @@ impl Memory<'_> {
             Params::Direct(params) => self.direct(params, launch),
             Params::Rows(params) => self.rows(params, launch),
             Params::Tiled { .. } => {
-                (0..launch.blocks).for_each(|at| Block::run(launch, at, self));
+                (0..launch.blocks).for_each(|at| block::run(launch, at, self));
             }
         }
     }
@@ -56,8 +46,8 @@ impl Memory<'_> {
             aligned((to + dst - lead) as usize, 16);
             for byte in (lead - along).max(0)..(p.row_bytes + lead - along).min(16) {
                 assert!(src - lead + byte < p.src_end);
-                let value = self.read((from + src - lead + byte) as usize);
-                self.write((to + dst - lead + byte) as usize, &[value]);
+                self.dst[(to + dst - lead + byte) as usize] =
+                    self.src[(from + src - lead + byte) as usize];
             }
         }
     }

@@ -8,7 +8,7 @@ use cudarc::driver::CudaStream;
 use super::launch::enqueue;
 use crate::cuda::{Buffer, BufferMut, Gpu, Result};
 use crate::element::{Plain, Scalar};
-use crate::kernels::specs::relayout::{Element, Launch, Path, Request};
+use crate::kernels::specs::relayout::{BankReport, Element, Launch, Path, Request};
 use crate::layout::{CopySide, Format, check_copy};
 
 /// A copy of elements `S` in one layout to elements `D` in another, checked and planned. Made by
@@ -125,6 +125,22 @@ impl<S: Plain, D: Plain> CopyPlan<S, D> {
     /// How many kernels a run launches: one, unless a side is padded or the copy is empty.
     pub fn launches(&self) -> usize {
         self.launches.len()
+    }
+
+    /// The bank conflicts of every instruction of a run between buffers that are aligned to 128
+    /// bytes. They are counted on the host, which takes milliseconds or more.
+    ///
+    /// ```no_run
+    /// use tilewright::{cuda::Gpu, layout::Strided};
+    ///
+    /// let rows = Strided::row_major(&[4096, 4096])?;
+    /// let report = Gpu::new(0)?.plan_copy::<u8>(rows.transpose()?, rows)?.bank_conflicts();
+    /// println!("{report:?}");
+    /// report.at_most(1)?;
+    /// # Ok::<(), tilewright::cuda::Error>(())
+    /// ```
+    pub fn bank_conflicts(&self) -> BankReport {
+        BankReport::of(&self.launches)
     }
 
     /// Copies from `src` to `dst`, in the order of `stream`. The buffers may start anywhere.

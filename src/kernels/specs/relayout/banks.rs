@@ -1,6 +1,7 @@
 //! Chooses the lanes and the swizzle with which a tile is read from shared memory. The
 //! bank-conflict analysis counts the passes of each choice.
 
+use super::instruction::LANES;
 use super::kernels::SYSTEM_BYTES;
 use super::params::{Count, Team, TileParams};
 use super::tile::Tile;
@@ -10,11 +11,12 @@ use crate::layout::Swizzle;
 use crate::layout::analysis::listed_conflicts;
 use crate::layout::index::gcd;
 
-const LANES: usize = 32;
 /// Limit the time to plan: how many reads of a warp are counted, of single bytes and of wider units.
 const MOST_SAMPLES: (u32, u32) = (7, 4);
 /// Groups of fewer lanes take the runs in order, so that they read their shares in few passes.
 pub(super) const LEAST_STRIDED_LANES: u32 = 4;
+/// No group has more.
+pub(super) const MOST_LANES: u32 = 128;
 /// The swizzles to choose from. Bits 4 to 6 of a place say which chunk of the banks it is in. No
 /// shift is less than 3: `cp.async` slows down unless all the chunks of a row move alike.
 pub(super) const SWIZZLES: [Swizzle; 10] = [
@@ -133,7 +135,7 @@ impl Gather<'_> {
         let along = |lanes: u32| {
             self.next_word.map(|units| units.div_ceil(lanes * self.chunk) * runs + runs.min(2) - 1)
         };
-        let whole = if chunks <= 128 { chunks } else { LANES as u32 };
+        let whole = if chunks <= MOST_LANES { chunks } else { LANES as u32 };
         let short = across.filter(|_| (LEAST_STRIDED_LANES..LANES as u32).contains(&whole));
         let deals = [
             (whole, Some(1)),

@@ -1,6 +1,8 @@
 //! The declarations of the relayout kernels.
 
 use super::params::{DirectParams, RowParams, TileParams};
+use super::tables::window_team;
+use super::walk::CHUNK_BYTES;
 use crate::codegen::{Kernel, KernelSet};
 use crate::element::{DeviceType, ScalarKind};
 
@@ -36,11 +38,12 @@ pub fn add_to(kernels: &mut KernelSet) {
         .kernel("copy_rows", direct::<RowParams>("rows", "copy_rows"))
         .kernel("cast_direct", with_kinds(direct::<DirectParams>("direct_cast", "cast_direct")))
         .family("copy_tile", UNIT_SIZES, |bytes| {
-            let kernel = tile("tile_copy", "copy_tile").resident_blocks(RESIDENT_BLOCKS + 1);
+            let kernel = tile("tile_copy", "copy_tile", CHUNK_BYTES / bytes)
+                .resident_blocks(RESIDENT_BLOCKS + 1);
             Ok(kernel.declare("kUnitBytes", bytes).declare("kEndUnits", &most_end_units(*bytes)))
         })
         .family("cast_tile", CAST_CHUNKS, |chunk| {
-            Ok(with_kinds(tile("tile_cast", "cast_tile")).declare("kCastChunk", chunk))
+            Ok(with_kinds(tile("tile_cast", "cast_tile", *chunk)).declare("kCastChunk", chunk))
         });
 }
 
@@ -53,10 +56,10 @@ fn direct<P: DeviceType>(file: &str, function: &str) -> Kernel<P> {
     kernel(file, function).declare("kUnits", &DIRECT_UNITS)
 }
 
-fn tile(file: &str, function: &str) -> Kernel<TileParams> {
+fn tile(file: &str, function: &str, chunk: u32) -> Kernel<TileParams> {
     let kernel =
         kernel(file, function).shared_bytes(MOST_SHARED_BYTES).resident_blocks(RESIDENT_BLOCKS);
-    kernel.declare("kLocationBytes", &LOCATION_BYTES)
+    kernel.declare("kLocationBytes", &LOCATION_BYTES).declare("kWindowTeam", &window_team(chunk))
 }
 
 fn with_kinds<P: DeviceType>(kernel: Kernel<P>) -> Kernel<P> {

@@ -5,8 +5,11 @@
 //! for unaligned rows; or of the tiled one, which goes through shared memory.
 
 mod banks;
+mod block;
 mod choose;
+mod conflicts;
 mod direct;
+mod instruction;
 mod job;
 mod kernels;
 mod launch;
@@ -19,6 +22,9 @@ mod tile;
 mod tile_params;
 mod walk;
 
+pub use block::{Block, Kind, Observer};
+pub use conflicts::BankReport;
+pub use instruction::{Instruction, SharedAccess};
 pub use job::{Element, Job, Operand};
 pub use kernels::{CAST_CHUNKS, THREADS, UNIT_SIZES, add_to};
 pub use launch::{DirectReason, Launch, Params, Path};

@@ -1,16 +1,19 @@
 //! Bounds on the tiled kernel's bank conflicts that hold for every shape.
 //!
 //! Each proof goes through all the values that a shape can give to what decides the banks. Tables
-//! have no swizzle, so where one starts changes no degree.
+//! have no swizzle, so where one starts changes no degree. The gathers are the permutation itself,
+//! and are counted for one plan at a time, in conflicts.rs.
 
-use super::banks::{LEAST_STRIDED_LANES, SWIZZLES};
+use super::banks::{LEAST_STRIDED_LANES, MOST_LANES, SWIZZLES};
+use super::instruction::SharedAccess::{self, ReadFoldedRun, ReadRun, ReadShare};
+use super::instruction::{Instruction, LANES, WARP};
 use super::kernels::THREADS;
-use super::tables::{RUN_BYTES, SHARE_BYTES, window_bytes, window_pitch};
+use super::tables::{RUN_BYTES, SHARE_BYTES, window_bytes, window_pitch, window_team};
 use super::tile::{BANK_ROW_BYTES, modulus, reach};
-use super::walk::{CHUNK_BYTES, LINE_BYTES};
+use super::walk::{CHUNK_BYTES, LINE_BYTES, SECTOR_BYTES};
 use crate::error::Error;
-use crate::layout::analysis::{Access, listed_conflicts};
-use crate::layout::{Layout, Swizzle, SwizzledLayout};
+use crate::layout::analysis::Access;
+use crate::layout::{Layout, SwizzledLayout};
 use crate::{ensure, prove, tri};
 
 // Listing the runs, and reading where the tile lies. One lane writes that.
@@ -18,8 +21,14 @@ prove!(in_turn(RUN_BYTES, 1));
 prove!(in_turn(16, THREADS));
 prove!(runs_are_read_without_conflicts());
 // Along a fold, the lanes that fill windows each read two bytes of the next run.
-prove!(at_most(2, 2, Entries { bytes: RUN_BYTES, ..Entries::IN_TURN }));
+prove!(Entries::of(ReadFoldedRun).read().keeps_to(2));
 prove!(windows_fill_without_conflicts());
+prove!(chunks_find_their_windows(16, 4));
+prove!(chunks_find_their_windows(8, 4));
+prove!(chunks_find_their_windows(4, 6));
+prove!(chunks_find_their_windows(2, 8));
+prove!(chunks_find_their_windows(1, 8));
+prove!(ends_find_their_windows(6));
 prove!(shares_are_conflict_free());
 prove!(chunks_find_their_shares(3));
 prove!(tile_is_written(4));
@@ -60,9 +69,50 @@ const fn windows_fill_without_conflicts() -> Result<(), Error> {
     Ok(())
 }
 
+/// A team's windows are adjacent, so the degree is at most the teams that a phase reaches. Groups
+/// of lanes store whole sectors, so their size is even.
+const fn chunks_find_their_windows(chunk: u32, degree: u32) -> Result<(), Error> {
+    let (bytes, team, mut lanes) = (window_bytes(chunk), window_team(chunk), 2);
+    let phase = phase_lanes(bytes);
+    tri!(conflict_free(bytes, (team, 1), (WARP / team, 0)));
+    // Groups this small take whole runs, whose heads are less than two chunks long. So they read the
+    // first few windows of each row of the table, and the degree is also at most the rows.
+    while lanes < LEAST_STRIDED_LANES && chunk <= degree && (lanes + 2) * bytes <= BANK_ROW_BYTES {
+        lanes += 2;
+    }
+    while lanes <= MOST_LANES {
+        let (in_group, mut first) = (lanes.div_ceil(team), 0);
+        while first < THREADS {
+            let last = first + phase - 1;
+            let teams = (last / lanes - first / lanes) * in_group + last % lanes / team + 1
+                - first % lanes / team;
+            ensure!(teams <= degree, Hardware, "a phase reads the windows of ", teams, " teams");
+            first += phase;
+        }
+        lanes += 2;
+    }
+    Ok(())
+}
+
+/// At the ends of runs, a warp reads windows of one sector's positions: some up to the period's end,
+/// and the rest from its start. Those that one phase fills have no conflict with each other.
+const fn ends_find_their_windows(degree: u32) -> Result<(), Error> {
+    let (filled, mut before) = (phase_lanes(window_bytes(CHUNK_BYTES)), 1);
+    while before <= SECTOR_BYTES {
+        let fills = (before - 1).div_ceil(filled) + 1 + (SECTOR_BYTES - before).div_ceil(filled);
+        ensure!(fills <= degree, Hardware, "a sector has the windows of ", fills, " phases");
+        before += 1;
+    }
+    Ok(())
+}
+
+const fn phase_lanes(bytes: u32) -> u32 {
+    if bytes < 4 { WARP } else { BANK_ROW_BYTES / bytes }
+}
+
 /// The entries of a table that groups of `lanes` take, from lane `start` of the first group on.
 struct Entries {
-    bytes: u32,
+    access: SharedAccess,
     lanes: u32,
     start: u32,
     /// Each group's entry is `stride` after the last one's, modulo `count`.
@@ -71,29 +121,26 @@ struct Entries {
 }
 
 impl Entries {
-    const IN_TURN: Self =
-        Self { bytes: SHARE_BYTES, lanes: 1, start: 0, stride: 1, count: u32::MAX };
-}
-
-/// Proves the degree of the first phase of an access of `bytes` bytes.
-const fn at_most(degree: i64, bytes: u32, entries: Entries) -> Result<(), Error> {
-    let (mut places, mut lane) = ([None; 32], 0);
-    while lane < 32 && lane * bytes < BANK_ROW_BYTES {
-        let entry = (entries.start + lane) / entries.lanes * entries.stride % entries.count;
-        places[lane as usize] = Some((entry * entries.bytes) as i64);
-        lane += 1;
+    /// Each lane takes the next.
+    const fn of(access: SharedAccess) -> Self {
+        Self { access, lanes: 1, start: 0, stride: 1, count: u32::MAX }
     }
-    let phase = places.split_at(lane as usize).0;
-    let found = tri!(listed_conflicts(phase, bytes as i64, Swizzle::NONE)).degree;
-    ensure!(
-        found <= degree,
-        Hardware,
-        found,
-        "-way bank conflict in groups of ",
-        entries.lanes,
-        " lanes"
-    );
-    Ok(())
+
+    /// The first phase of their reads.
+    const fn read(self) -> Instruction {
+        let (pitch, bytes) = match self.access {
+            ReadShare => (SHARE_BYTES, SHARE_BYTES),
+            ReadFoldedRun => (RUN_BYTES, 2),
+            _ => (RUN_BYTES, RUN_BYTES),
+        };
+        let (mut places, mut lane) = ([None; LANES], 0);
+        while lane < phase_lanes(bytes) {
+            let entry = (self.start + lane) / self.lanes * self.stride % self.count;
+            places[lane as usize] = Some((entry * pitch) as i64);
+            lane += 1;
+        }
+        Instruction { access: self.access, warp: 0, bytes, places }
+    }
 }
 
 /// The lanes that load one run read its entry. A phase sees groups of more than 16 as those of 16.
@@ -102,11 +149,7 @@ const fn runs_are_read_without_conflicts() -> Result<(), Error> {
     while lanes <= 16 {
         let mut start = 0;
         while start < lanes {
-            tri!(at_most(
-                1,
-                RUN_BYTES,
-                Entries { bytes: RUN_BYTES, lanes, start, ..Entries::IN_TURN }
-            ));
+            tri!(Entries { lanes, start, ..Entries::of(ReadRun) }.read().keeps_to(1));
             start += 1;
         }
         lanes += 1;
@@ -123,22 +166,22 @@ const fn chunks_find_their_shares(degree: i64) -> Result<(), Error> {
         if lanes >= LEAST_STRIDED_LANES {
             // These take any runs: at worst, those whose shares have the same banks.
             while start < lanes {
-                tri!(at_most(
-                    degree,
-                    SHARE_BYTES,
-                    Entries { lanes, start, stride: 8, ..Entries::IN_TURN }
-                ));
+                tri!(
+                    Entries { lanes, start, stride: 8, ..Entries::of(ReadShare) }
+                        .read()
+                        .keeps_to(degree)
+                );
                 start += 1;
             }
         } else {
             // The others take them in turn, and start again after the last.
             let mut count = 1;
             while count <= 16 {
-                tri!(at_most(
-                    degree,
-                    SHARE_BYTES,
-                    Entries { lanes, start, count, ..Entries::IN_TURN }
-                ));
+                tri!(
+                    Entries { lanes, start, count, ..Entries::of(ReadShare) }
+                        .read()
+                        .keeps_to(degree)
+                );
                 start = (start + 1) % (count * lanes);
                 count += (start == 0) as u32;
             }

@@ -14,7 +14,8 @@ pub struct Request {
     pub dst: Format,
     /// What happens on the way.
     pub element: Element,
-    /// The addresses of the source's buffer and of the destination's.
+    /// The addresses of the source's buffer and of the destination's. Only their remainders by 128
+    /// matter, and those of whole allocations are 0.
     pub addresses: [u64; 2],
 }
 
@@ -23,6 +24,7 @@ impl Request {
     ///
     /// # Errors
     /// If the lengths differ, or the destination may overlap itself.
+    #[doc(hidden)]
     pub fn plan(&self, card: &Properties) -> Result<Vec<Launch>, Error> {
         self.dst.stored().check_no_overlap()?;
         let mut pieces = Vec::with_capacity(8);

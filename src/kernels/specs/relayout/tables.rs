@@ -9,6 +9,17 @@ pub(super) const fn window_bytes(chunk: u32) -> u32 {
     2 * if chunk < 8 { chunk } else { 8 }
 }
 
+/// This many neighbouring lanes count their positions from the same period's start, so that they
+/// read adjacent windows.
+pub(super) const fn window_team(chunk: u32) -> u32 {
+    32 / if chunk < 2 { 4 } else { window_bytes(chunk) }
+}
+
+/// How many windows there are. They go on past the period, for the rest of a chunk and of a team.
+pub(super) const fn window_count(chunk: u32, period: u32) -> u32 {
+    period + window_team(chunk) * chunk - window_bytes(chunk) / 2
+}
+
 /// The table of windows has a row for each unit of a chunk. This is the distance between rows of
 /// `length` windows: an odd multiple of what one phase of the threads that fill them puts in each.
 pub(super) const fn window_pitch(chunk: u32, length: u32) -> u32 {

@@ -3,7 +3,7 @@
 use super::kernels::{LOCATION_BYTES, most_end_units};
 use super::params::{MAX_AXES, MAX_CARRIES};
 use super::shape::{Axes, Extents, cut_evenly};
-use super::tables::{RUN_BYTES, SHARE_BYTES, window_pitch};
+use super::tables::{RUN_BYTES, SHARE_BYTES, window_count, window_pitch};
 use super::walk::{CHUNK_BYTES, LINE_BYTES, SECTOR_BYTES, Walk, alignment};
 
 /// The source's gaps are loaded too, up to this size.
@@ -278,7 +278,7 @@ impl<'a> Tile<'a> {
 
     pub fn window_pitch(&self) -> u32 {
         let chunk = self.walk().chunk();
-        window_pitch(chunk, self.place_period().0.div_ceil(chunk) + 1)
+        window_pitch(chunk, window_count(chunk, self.place_period().0).div_ceil(chunk))
     }
 
     pub fn tables(&self) -> Tables {
