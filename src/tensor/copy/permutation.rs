@@ -39,8 +39,9 @@ impl Permutation {
             if transpose.fits() && !beaten {
                 return Self::Transpose(listed);
             }
-            // A window costs about as much as two plain moves.
-            if 2 * shuffle.loads_for(LINE * size) >= LINE && size.is_power_of_two() {
+            // A window costs about as much as two plain moves, or as one with masks.
+            let moves = if shuffle.is_exact() { 1 } else { 2 };
+            if moves * shuffle.loads_for(LINE * size) >= LINE && size.is_power_of_two() {
                 return Self::Plain(job.conversion.keep, plan.loops().to_vec(), size);
             }
         }
@@ -51,6 +52,11 @@ impl Permutation {
     /// Whether it touches only the tile's own bytes, and so can work outside scratch buffers.
     pub fn is_exact(&self) -> bool {
         !matches!(self, Self::Shuffle(shuffle) if !shuffle.is_exact())
+    }
+
+    /// Whether it would lose the source's lines before it had used them.
+    pub fn loses_the_source(&self) -> bool {
+        matches!(self, Self::Shuffle(shuffle) if shuffle.crowds_the_cache())
     }
 
     /// # Safety

@@ -8,9 +8,9 @@ use core::slice;
 
 use fearless_simd::*;
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, LINE};
 use super::permutation::repeat;
-use super::transpose::{load, starts};
+use super::transpose::{PAGE, load, starts};
 use crate::layout::Loop;
 
 /// The widest vector, and the slack that a scratch buffer needs at its end.
@@ -21,6 +21,8 @@ const NARROW: usize = 16;
 const BATCH: usize = 4;
 /// The bytes that are made between two fetches ahead.
 const BURST: usize = 512;
+/// The lines in a set of the first cache, on most processors.
+const MOST_IN_SET: u8 = 8;
 
 #[derive(Clone, Copy)]
 struct Window {
@@ -96,6 +98,16 @@ impl Shuffle {
     /// How many loads make this many bytes.
     pub fn loads_for(&self, bytes: usize) -> usize {
         self.windows.len() * bytes / self.used
+    }
+
+    /// Whether so many windows share a set of the first cache that they push each other out.
+    pub fn crowds_the_cache(&self) -> bool {
+        let mut sets = [0; PAGE / LINE];
+        self.windows.iter().any(|window| {
+            let set = &mut sets[window.start as usize % PAGE / LINE];
+            *set += 1;
+            *set > MOST_IN_SET
+        })
     }
 
     /// Whether masks keep it to the tile's own bytes.

@@ -1,8 +1,8 @@
 //! A large copy, one tile at a time.
 //!
 //! A tile holds long runs of both sides. A side that vectors cannot use as it lies goes through a
-//! scratch buffer: the source is gathered into one for a cast or a swizzle, and the destination is
-//! scattered from one for a swizzle, a stride, or writes that pass the caches.
+//! scratch buffer: the source is gathered into one for a cast, a swizzle or crowded rows, and the
+//! destination is scattered from one for a swizzle, a stride, or writes that pass the caches.
 
 use fearless_simd::Level;
 
@@ -186,6 +186,9 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
     let mut permutation = permute(&places);
     if !permutation.is_exact() && direct.contains(&true) {
         places = [0, 1].map(|side| tile.in_scratch(side));
+        permutation = permute(&places);
+    } else if direct[1] && permutation.loses_the_source() {
+        places[1] = tile.in_scratch(1);
         permutation = permute(&places);
     }
 
