@@ -2,7 +2,8 @@
 //! feature they use every core, and run beside the same copy on one thread and on four.
 //!
 //! `cargo bench --bench host_relayout -- [FILE [BYTES...]]` takes the `permute` lines of FILE and
-//! scales each to about each number of bytes.
+//! scales each to about each number of bytes. `FILE conflicts` times the count of their bank conflicts
+//! on a GPU instead, which is work for the host too.
 
 mod support;
 
@@ -12,7 +13,8 @@ use ndarray::{Dimension, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 use support::race;
 use tilewright::Error;
 use tilewright::element::{Scalar, bf16};
-use tilewright::layout::{Strided, Swizzle};
+use tilewright::kernels::specs::relayout::{Element, Request};
+use tilewright::layout::{Properties, Strided, Swizzle};
 use tilewright::tensor::{View, ViewMut, copy, copy_cast};
 
 const PAGE: usize = 4096;
@@ -144,10 +146,53 @@ fn formats() -> Result<(), Error> {
     Ok(())
 }
 
+/// The element type, the lengths and the axes of each `permute` line.
+fn permutes(cases: &str) -> impl Iterator<Item = (&str, Vec<usize>, Vec<usize>)> {
+    let list = |text: &str| text.split(['x', ',']).map(|n| n.parse().unwrap()).collect();
+    cases.lines().filter_map(move |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["permute", dtype, shape, axes] => Some((dtype, list(shape), list(axes))),
+        _ => None,
+    })
+}
+
+fn element_bytes(dtype: &str) -> usize {
+    match dtype {
+        "u8" => 1,
+        "bf16" | "f16" => 2,
+        "f32" => 4,
+        "f64" => 8,
+        _ => panic!("unknown element type `{dtype}`"),
+    }
+}
+
+fn name(dtype: &str, shape: &[usize], axes: &[usize]) -> String {
+    let shape = format!("{shape:?}").replace(", ", "x");
+    format!("{dtype} {shape} {}", format!("{axes:?}").replace([' ', '[', ']'], ""))
+}
+
+/// The host's time to count the bank conflicts of each permute on an H100, and their worst degree.
+fn conflicts(cases: &str) -> Result<(), Error> {
+    println!("{:<52} {:>10} {:>10}", "", "ms", "degree");
+    for (dtype, shape, axes) in permutes(cases) {
+        let src = Strided::row_major(&shape)?.permute(&axes)?;
+        let (src, dst) = (src.into(), Strided::row_major(src.lengths())?.into());
+        let element = Element::Bytes(element_bytes(dtype));
+        let request = Request { src, dst, element, addresses: [0; 2] };
+        let count = || black_box(&request).bank_conflicts(&Properties::H100);
+        let degree = count()?.accesses().map(|(_, found)| found.degree).max().unwrap_or(0);
+        let [seconds] = race([&mut || drop(black_box(count()))]);
+        println!("{:<52.52} {:>10.2} {degree:>10}", name(dtype, &shape, &axes), seconds * 1e3);
+    }
+    Ok(())
+}
+
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let cases = std::fs::read_to_string(arguments.first().map_or("benches/cases.txt", |file| file))
         .unwrap();
+    if arguments.get(1).is_some_and(|word| word == "conflicts") {
+        return conflicts(&cases).unwrap();
+    }
     let sizes: Vec<f64> = arguments.iter().skip(1).map(|bytes| bytes.parse().unwrap()).collect();
     if arguments.is_empty() {
         formats().unwrap();
@@ -161,23 +206,17 @@ fn main() {
             format!("x {}", RIVALS[1]),
         );
         let (mut leads, mut shares) = (Vec::new(), Vec::new());
-        for line in cases.lines() {
-            let ["permute", dtype, shape, axes] = line.split_whitespace().collect::<Vec<_>>()[..]
-            else {
-                continue;
+        for (dtype, shape, axes) in permutes(&cases) {
+            let size = element_bytes(dtype);
+            let time: Timer = match size {
+                1 => time_at_rank::<u8>,
+                2 => time_at_rank::<bf16>,
+                4 => time_at_rank::<f32>,
+                _ => time_at_rank::<f64>,
             };
-            let list =
-                |text: &str| text.split(['x', ',']).map(|n| n.parse().unwrap()).collect::<Vec<_>>();
-            let (time, size): (Timer, _) = match dtype {
-                "u8" => (time_at_rank::<u8>, 1.0),
-                "bf16" | "f16" => (time_at_rank::<bf16>, 2.0),
-                "f32" => (time_at_rank::<f32>, 4.0),
-                "f64" => (time_at_rank::<f64>, 8.0),
-                _ => panic!("unknown element type in `{line}`"),
-            };
-            let shape = scaled(list(shape), bytes / size);
-            let [ours, one, other, memcpy] = time(&shape, &list(axes));
-            let name = format!("{dtype} {shape:?} {axes}").replace(", ", "x");
+            let shape = scaled(shape, bytes / size as f64);
+            let [ours, one, other, memcpy] = time(&shape, &axes);
+            let name = name(dtype, &shape, &axes);
             let [share, one, other] = [memcpy, one, other].map(|seconds| seconds / ours);
             println!("{name:<52.52} {:>10.3} {share:>10.2} {one:>12.2} {other:>15.2}", ours * 1e6);
             leads.push(one.min(other));

@@ -30,3 +30,4 @@ pub use kernels::{CAST_CHUNKS, THREADS, UNIT_SIZES, add_to};
 pub use launch::{DirectReason, Launch, Params, Path};
 pub use params::*;
 pub use request::Request;
+pub use walk::LINE_BYTES;

@@ -13,8 +13,8 @@ use crate::layout::{LoopOrder, LoopPlan};
 pub(super) const CHUNK_BYTES: u32 = 16;
 /// The least that the cache writes without first reading.
 pub(super) const SECTOR_BYTES: u32 = 32;
-/// Only an address's remainder by this matters to a plan.
-pub(super) const LINE_BYTES: u32 = 128;
+/// A line of the GPU's caches. Only an address's remainder by this matters to a copy's plan.
+pub const LINE_BYTES: u32 = 128;
 /// A tile holds rows with a border whole.
 const MAX_BORDERED_BYTES: u64 = 16384;
 /// The ends of a longer row cost little.

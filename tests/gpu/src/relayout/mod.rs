@@ -103,6 +103,16 @@ fn transposed(rows: usize, columns: usize) -> (Strided, Strided) {
     )
 }
 
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn a_plan_counts_its_bank_conflicts() {
+    let (src, dst) = transposed(4096, 4096);
+    let report = crate::open().0.plan_copy::<u8>(src, dst).unwrap().bank_conflicts();
+    // Listing runs and shares, reading both, writing the tile and gathering from it.
+    assert_eq!(report.accesses().count(), 6, "{report:?}");
+    report.at_most(1).unwrap();
+}
+
 proptest! {
     #![proptest_config(cases::config(300))]
 
