@@ -10,6 +10,9 @@ use crate::layout::strided_detail::{SHORT, moved, walk};
 use crate::static_for;
 use crate::tensor::simd::vectorized;
 
+/// A row of this many elements repays vectors, however narrow the elements are.
+const LONG: usize = 128;
+
 /// Runs nested loops from the given offsets.
 ///
 /// # Safety
@@ -190,7 +193,9 @@ unsafe fn strided<S: Copy, D: Copy>(ends: &Ends, rows: Rows, convert: impl Fn(S)
             [1, -1] => rows
                 .for_each(|[to, from]| row(dst.add(to), src.add(from), length, [1, -1], convert)),
             // No transpose is this narrow.
-            [1, 2] if size_of::<D>() == 8 => spaced::<_, _, 2>(dst, src, rows, convert),
+            [1, 2] if size_of::<D>() == 8 || size_of::<D>() < 8 && length >= LONG => {
+                spaced::<_, _, 2>(dst, src, rows, convert)
+            }
             [1, 3] if size_of::<D>() == 8 => spaced::<_, _, 3>(dst, src, rows, convert),
             [1, stride] if size_of::<D>() <= 8 => rows
                 .for_each(|[to, from]| gather(dst.add(to), src.add(from), length, stride, convert)),

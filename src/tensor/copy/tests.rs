@@ -98,10 +98,12 @@ fn shared_rows_of_any_length_are_copied_at_any_alignment() {
 /// few channels take other loops.
 #[test]
 fn crowded_rows_and_few_channels_are_copied_at_any_alignment() {
-    let cases: [(&[usize], &[usize]); 9] = [
+    let cases: [(&[usize], &[usize]); 11] = [
         (&[256, 67], &[1, 0]),
         (&[67, 256], &[1, 0]),
         (&[1024, 37], &[1, 0]),
+        (&[1025, 37], &[1, 0]),
+        (&[499, 2], &[1, 0]),
         (&[4, 64, 91], &[2, 1, 0]),
         (&[2, 12, 64, 64], &[0, 2, 1, 3]),
         (&[24, 256, 16, 3], &[2, 1, 0, 3]),

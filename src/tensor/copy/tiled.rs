@@ -10,7 +10,7 @@ use super::ahead::{Ahead, LINE};
 use super::job::{Ends, Job};
 use super::permutation::{Permutation, repeat};
 use super::shuffle::WIDEST;
-use super::transpose::{CROWDED_PITCH, MOST_ROWS, loses_lines};
+use super::transpose::{CROWDED_PITCH, MOST_ROWS, is_nearly_crowded, loses_lines};
 use crate::layout::strided_detail::moved;
 use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
@@ -86,7 +86,8 @@ impl<'a> Tile<'a> {
     }
 
     fn crowds_the_cache(&self) -> bool {
-        let mut rows = 1;
+        let (mut rows, first) = (1, self.order(1)[0]);
+        let pitch = self.loops[first].strides[0].unsigned_abs() * self.size;
         for &d in self.order(1) {
             if !(self.loops[d].strides[0].unsigned_abs() * self.size).is_multiple_of(CROWDED_PITCH)
             {
@@ -95,6 +96,7 @@ impl<'a> Tile<'a> {
             rows *= self.turns[d];
         }
         loses_lines(self.size * MOST_ROWS, rows)
+            || is_nearly_crowded(self.size, pitch, self.turns[first])
     }
 
     fn in_memory(&self, side: usize) -> Place {

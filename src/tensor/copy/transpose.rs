@@ -236,6 +236,14 @@ pub(super) fn loses_lines(piece: usize, rows: usize) -> bool {
     piece < LINE && rows >= 32
 }
 
+/// Whether rows lie a few bytes more or less than whole pages apart. A block's rows then share a set
+/// or two of the first cache, and its stores leave their lines unfinished. A block of 8-byte
+/// elements has few enough rows for that.
+pub(super) fn is_nearly_crowded(size: usize, pitch: usize, rows: usize) -> bool {
+    let off = (pitch % PAGE).min(PAGE - pitch % PAGE);
+    size < 8 && pitch > PAGE / 2 && (1..=LINE / 4).contains(&off) && rows >= MOST_ROWS
+}
+
 /// Transposes straight from the source to the destination, if one loop is contiguous in each, a
 /// block fits them and the caches need no tiles. Otherwise returns false.
 ///
@@ -266,8 +274,9 @@ pub(super) unsafe fn directly(level: Level, job: &Job, plan: &LoopPlan<2>, bytes
         let held = outer[across].strides[0].unsigned_abs().saturating_mul(each);
         let dst_pitch = outer[across].strides[0].unsigned_abs() * size;
         let piece = size * inner.length.min(MOST_ROWS);
-        let crowded =
-            loses_lines(piece, outer[across].length) && dst_pitch.is_multiple_of(CROWDED_PITCH);
+        let crowded = loses_lines(piece, outer[across].length)
+            && dst_pitch.is_multiple_of(CROWDED_PITCH)
+            || is_nearly_crowded(size, dst_pitch, outer[across].length);
         if crowded || held >= FIRST_CACHE_BYTES && held.max(bytes) >= SECOND_CACHE_BYTES {
             return false;
         }
