@@ -35,6 +35,22 @@ __device__ __forceinline__ Word padding(const Params& p, u32 byte = 0) {
     return word;
 }
 
+// Memory would idle from the previous kernel's last loads to this one's first, so the first blocks
+// fetch into the L2 cache before they wait. All writes go through that cache, so nothing gets stale.
+// Before sm_90 kernels never overlap.
+__device__ __forceinline__ void prefetch(const u8* src) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(src));
+#endif
+}
+
+// The same for whole aligned chunks.
+__device__ __forceinline__ void prefetch(const u8* src, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(src), "r"(bytes));
+#endif
+}
+
 // The last chunk of a buffer, which has fewer than 16 bytes. The rest is zero.
 __device__ __forceinline__ uint4 load_cut_chunk(const u8* src, int bytes) {
     uint4 chunk = {};

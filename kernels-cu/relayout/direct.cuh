@@ -54,6 +54,12 @@ __device__ __forceinline__ Places locate_as(const DirectParams& p) {
 __device__ __forceinline__ Places locate(const DirectParams& p) {
     const Places at = p.units >> 31 ? locate_as<u64>(p) : locate_as<u32>(p);
     tw::allow_next_grid();
+    if (blockIdx.x < p.early_blocks) {
+        TW_EACH(i, kUnits) {
+            const i64 offset = at.src[i] * p.src_unit_bytes;
+            if (at.exists[i] && offset < p.src_end) prefetch(p.src + offset);
+        }
+    }
     tw::wait_for_previous_grid();
     return at;
 }

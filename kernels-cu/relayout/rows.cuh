@@ -7,8 +7,8 @@
 // The chunk at this aligned offset, cut at the end of the source's buffer.
 __device__ __forceinline__ uint4 load_chunk(const RowParams& p, i64 offset) {
     const u8* src = p.chunks.src + offset;
-    if (offset + 16 <= p.src_end) return *reinterpret_cast<const uint4*>(src);
-    return load_cut_chunk(src, p.src_end - offset);
+    if (offset + 16 <= p.chunks.src_end) return *reinterpret_cast<const uint4*>(src);
+    return load_cut_chunk(src, p.chunks.src_end - offset);
 }
 
 // A chunk of the destination, of which the bytes from `begin` to `end` are in a row.

@@ -134,6 +134,16 @@ __device__ __forceinline__ bool follow_fold(const TileParams& p, const Tile& til
     return __syncthreads_or(near_end);
 }
 
+// Each thread takes the runs that it listed.
+__device__ __forceinline__ void prefetch_tile(const TileParams& p, Run origin) {
+#pragma unroll 1
+    for (u32 index = threadIdx.x; index < p.src_runs.count.value; index += kThreads) {
+        const i64 offset = (origin + listed_run(p, index)).offset();
+        const u32 lead = offset & 15;
+        prefetch(p.src + (offset - lead), (lead + p.src_run_bytes + 15) & ~15);
+    }
+}
+
 // `kPlain` says that the source has no swizzle and few gaps, and that the tile is not at its end.
 template <bool kPlain>
 __device__ __forceinline__ void load_chunk(const TileParams& p, u32 place, i64 offset) {
@@ -404,6 +414,7 @@ __device__ __forceinline__ void move_tile(const TileParams& p) {
     const bool near_end =
         p.fold.rank ? follow_fold(p, tile, origin) : tile.src + p.src_reach > p.src_end;
     tw::allow_next_grid();
+    if (blockIdx.x < p.early_blocks && !near_end) prefetch_tile(p, origin);
     tw::wait_for_previous_grid();
     wait_for_turn(p);
     if (p.fetches_lines && !near_end) {

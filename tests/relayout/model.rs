@@ -45,7 +45,7 @@ impl Memory<'_> {
             let lead = (dst - along) & 31;
             aligned((to + dst - lead) as usize, 16);
             for byte in (lead - along).max(0)..(p.row_bytes + lead - along).min(16) {
-                assert!(src - lead + byte < p.src_end);
+                assert!(src - lead + byte < p.chunks.src_end);
                 self.dst[(to + dst - lead + byte) as usize] =
                     self.src[(from + src - lead + byte) as usize];
             }

@@ -83,6 +83,7 @@ pub(super) struct Residence {
     /// The shared memory to launch with, which says how many run on a multiprocessor at once.
     pub shared_bytes: u32,
     /// As in [`TileParams`](super::params::TileParams).
+    pub early_blocks: u32,
     pub staggered_blocks: u32,
     pub stagger: u32,
 }
@@ -96,7 +97,8 @@ pub(super) fn residence(tile: &Tile, passes: u32, card: &Properties) -> Residenc
     let most = (room / (needed + SYSTEM_BYTES)).min(RESIDENT_BLOCKS + 1);
     let (blocks, staggers) = if tile.count() <= (most * card.multiprocessors).into() {
         // All run at once, and leave what they can to the kernels before and after them.
-        return Residence { shared_bytes: needed, staggered_blocks: 0, stagger: 0 };
+        let early_blocks = tile.count() as u32;
+        return Residence { shared_bytes: needed, early_blocks, staggered_blocks: 0, stagger: 0 };
     } else if plain && aligned && passes <= walk.src.bytes + 1 {
         // Only memory limits these, and it is fastest with little more than 50 KB in flight.
         (RESIDENT_BLOCKS - u32::from(loaded >= 13_000), false)
@@ -108,9 +110,11 @@ pub(super) fn residence(tile: &Tile, passes: u32, card: &Properties) -> Residenc
     let share = (room / blocks).saturating_sub(SYSTEM_BYTES) / 128 * 128;
     // A block's turn lasts about as long as memory takes to deliver its tile.
     let cycles = (loaded * card.megahertz) as f32 / (1e3 * card.memory_bandwidth as f32);
+    let wave = blocks.min(most) * card.multiprocessors;
     Residence {
         shared_bytes: share.clamp(needed, MOST_SHARED_BYTES),
-        staggered_blocks: if staggers { blocks.min(most) * card.multiprocessors } else { 0 },
+        early_blocks: wave,
+        staggered_blocks: if staggers { wave } else { 0 },
         stagger: (256.0 * cycles).min(1e5) as u32,
     }
 }

@@ -1,9 +1,10 @@
 //! Plans the kernels that use no shared memory.
 
-use super::kernels::{DIRECT_UNITS, THREADS};
+use super::kernels::{DIRECT_BLOCKS, DIRECT_UNITS, THREADS};
 use super::params::{DirectAxis, DirectParams, RowParams, divisor};
 use super::walk::{CHUNK_BYTES, SECTOR_BYTES, Walk, alignment};
 use crate::codegen::{In, Out};
+use crate::layout::Properties;
 use crate::layout::index::Divisor;
 use crate::static_array::StaticallyIndexedArray as Array;
 
@@ -12,8 +13,8 @@ pub(super) fn blocks(params: &DirectParams) -> u64 {
 }
 
 /// The first axis is contiguous on both sides, and there is neither a cast nor a swizzle.
-pub(super) fn row_params(walk: &Walk) -> RowParams {
-    let (mut chunks, bytes) = (params(walk), i64::from(walk.dst.bytes));
+pub(super) fn row_params(walk: &Walk, card: &Properties) -> RowParams {
+    let (mut chunks, bytes) = (params(walk, card), i64::from(walk.dst.bytes));
     (chunks.src_offset, chunks.dst_offset) = (chunks.src_offset * bytes, chunks.dst_offset * bytes);
     let (axes, mut starts) = (chunks.axes.as_mut_slice(), chunks.dst_offset);
     for axis in &mut axes[1..] {
@@ -26,14 +27,15 @@ pub(super) fn row_params(walk: &Walk) -> RowParams {
     let length = (row_bytes as u64 + u64::from(lead)).div_ceil(SECTOR_BYTES.into()) * 2;
     axes[0] = axis(length, CHUNK_BYTES.into(), CHUNK_BYTES.into());
     chunks.units = chunks.units / row * length;
-    RowParams { chunks, row_bytes, src_end: walk.src.end }
+    chunks.src_unit_bytes = 1;
+    RowParams { chunks, row_bytes }
 }
 
 fn axis(length: u64, src_stride: i64, dst_stride: i64) -> DirectAxis {
     DirectAxis { divisor: divisor(length as u32), length, src_stride, dst_stride }
 }
 
-pub(super) fn params(walk: &Walk) -> DirectParams {
+pub(super) fn params(walk: &Walk, card: &Properties) -> DirectParams {
     let unused = DirectAxis { divisor: Divisor::ONE, length: 1, src_stride: 0, dst_stride: 0 };
     let mut axes = Array::splat(unused);
     for (slot, given) in axes.as_mut_slice().iter_mut().zip(walk.axes()) {
@@ -45,10 +47,13 @@ pub(super) fn params(walk: &Walk) -> DirectParams {
         dst: Out::from_address(walk.dst.base),
         src_offset: walk.src.offset,
         dst_offset: walk.dst.offset,
+        src_end: walk.src.end,
         src_swizzle: walk.src.swizzle,
         dst_swizzle: walk.dst.swizzle,
         cast: walk.cast.unwrap_or_default(),
         units: walk.units(),
+        early_blocks: if walk.pads { 0 } else { DIRECT_BLOCKS * card.multiprocessors },
+        src_unit_bytes: walk.src.bytes,
         word_bytes: walk.word_bytes,
         pieces: walk.dst.bytes / walk.word_bytes,
         pads: walk.pads,

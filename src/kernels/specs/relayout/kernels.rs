@@ -10,6 +10,8 @@ use crate::element::{DeviceType, ScalarKind};
 pub const THREADS: u32 = 256;
 /// How many units a thread of the direct kernels has in flight.
 pub(super) const DIRECT_UNITS: u32 = 2;
+/// How many of their blocks a multiprocessor runs at once.
+pub(super) const DIRECT_BLOCKS: u32 = 8;
 
 /// The most that a tile and its tables take, of which an H100's multiprocessor holds five.
 pub(super) const TILE_BYTES: u32 = 45568;

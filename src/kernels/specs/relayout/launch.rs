@@ -111,7 +111,7 @@ impl Launch {
         let reason = match reason_for_direct(walk) {
             Some(reason) => reason,
             None if suits_rows(walk, card) => {
-                let params = direct::row_params(walk);
+                let params = direct::row_params(walk, card);
                 let blocks = direct::blocks(&params.chunks);
                 return Self::new(job, walk, Params::Rows(params), blocks, Path::Rows);
             }
@@ -125,7 +125,7 @@ impl Launch {
         };
         ensure!(job.border == (0, 0), Incompatible, "only a tile writes a border");
         let path = Path::Direct { vector_bytes: walk.word_bytes, reason };
-        let params = direct::params(walk);
+        let params = direct::params(walk, card);
         Self::new(job, walk, Params::Direct(params), direct::blocks(&params), path)
     }
 
@@ -149,8 +149,9 @@ impl Launch {
             bank_passes,
         };
         let variant = if walk.cast.is_some() { walk.chunk() } else { walk.src.bytes };
-        let Residence { shared_bytes, staggered_blocks, stagger } =
+        let Residence { shared_bytes, early_blocks, staggered_blocks, stagger } =
             residence(tile, bank_passes, card);
+        params.early_blocks = if walk.src.swizzle.mask == 0 { early_blocks } else { 0 };
         (params.staggered_blocks, params.stagger) = (staggered_blocks, stagger);
         Self::new(job, walk, Params::Tiled { params, variant, shared_bytes }, tile.count(), path)
     }

@@ -41,10 +41,15 @@ crate::params! {
         dst: Out<u8>,
         src_offset: i64,
         dst_offset: i64,
+        /// Nothing is read from this byte on.
+        src_end: i64,
         src_swizzle: Xor,
         dst_swizzle: Xor,
         cast: Cast,
         units: u64,
+        /// As in [`TileParams`].
+        early_blocks: u32,
+        src_unit_bytes: u32,
         word_bytes: u32,
         pieces: u32,
         /// Whether it writes `padding`, and reads nothing.
@@ -60,8 +65,6 @@ crate::params! {
         /// In bytes. Its units are the destination's aligned chunks, and its first axis is a row.
         chunks: DirectParams,
         row_bytes: i64,
-        /// Nothing is read from here on.
-        src_end: i64,
     }
 
     /// A number of things in a tile. It divides in two instructions where a [`Divisor`] takes five,
@@ -131,6 +134,8 @@ crate::params! {
         count_read: u32,
         /// Which elements are not padding, from a row's `first_read` on.
         read_bits: u32,
+        /// This many first blocks fetch their source into the cache while the previous kernel ends.
+        early_blocks: u32,
         /// Of this many first blocks, each starts to load `stagger / 256` cycles after the last.
         staggered_blocks: u32,
         stagger: u32,

@@ -48,6 +48,7 @@ impl Tile<'_> {
             first_read: walk.border.0,
             count_read: self.src_extent(0),
             read_bits: self.read_bits(),
+            early_blocks: 0,
             staggered_blocks: 0,
             stagger: 0,
             src_run_bytes: src.run_bytes as i32,
