@@ -36,8 +36,8 @@ __device__ __forceinline__ Word padding(const Params& p, u32 byte = 0) {
 }
 
 // Memory would idle from the previous kernel's last loads to this one's first, so the first blocks
-// fetch into the L2 cache before they wait. All writes go through that cache, so nothing gets stale.
-// Before sm_90 kernels never overlap.
+// fetch into the L2 cache before they wait. All writes go through that cache, so nothing gets
+// stale. Before sm_90 kernels never overlap.
 __device__ __forceinline__ void prefetch(const u8* src) {
 #if __CUDA_ARCH__ >= 900
     asm volatile("prefetch.global.L2 [%0];" ::"l"(src));

@@ -25,7 +25,7 @@ pub fn run(launch: &Launch, index: u32, memory: &mut Memory) {
     let Params::Tiled { params: ref p, variant, shared_bytes } = launch.params else {
         panic!("{:?}", launch.path)
     };
-    assert!(p.location + 32 <= shared_bytes && FIRST_PLACE + shared_bytes <= 1 << 16);
+    assert!(p.location + 32 <= shared_bytes.min((1 << 16) - FIRST_PLACE));
     assert!([p.loaders, p.storers].iter().all(|team| team.lanes.value * team.at_once <= THREADS));
     assert!(p.group_step < p.groups.value);
     let sizes = if launch.casts { [p.cast.from_bytes, p.cast.to_bytes] } else { [variant; 2] };

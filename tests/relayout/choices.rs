@@ -88,6 +88,20 @@ fn odd_rows_that_continue_each_other_meet_at_a_sector_s_edge() {
     }
 }
 
+/// A transpose can write whole rows. A tile that feeds 47 distant planes scatters its writes anyway.
+#[test]
+fn tiles_follow_the_source_where_their_writes_are_scattered() {
+    for (lengths, axes, by_source) in
+        [(&[8192, 8192][..], &[1, 0][..], false), (&[75, 96, 80, 47], &[3, 1, 0, 2], true)]
+    {
+        let src = rows(lengths).permute(axes).unwrap();
+        let launch = plan(src, rows(src.lengths()), Element::Bytes(8))[0];
+        let Params::Tiled { params, .. } = launch.params else { panic!("{:?}", launch.path) };
+        let grid = &params.grid.as_slice()[..params.grid_rank as usize];
+        assert_eq!(grid.is_sorted_by_key(|axis| axis.src_step), by_source, "{grid:?}");
+    }
+}
+
 #[test]
 fn padded_channels_take_one_launch() {
     let nchw = rows(&[64, 3, 224, 224]);

@@ -28,6 +28,8 @@ pub(super) const FOLDED_TARGETS: [(u32, u32); 2] = [(40960, 128), (24576, 256)];
 /// A smaller tile is not worth a block.
 const LEAST_BYTES: u32 = 4096;
 const LEAST_UNITS: u32 = 256;
+/// With more gigabytes a second for each multiprocessor, as on an H200, every block is needed.
+const FAST_MEMORY: u32 = 30;
 
 /// The fastest of the tiles that aim for `targets`, with its time.
 pub(super) fn fastest<'a>(
@@ -91,32 +93,50 @@ pub(super) struct Residence {
 /// `passes` are those of a read of the tile.
 pub(super) fn residence(tile: &Tile, passes: u32, card: &Properties) -> Residence {
     let (walk, loaded) = (tile.walk(), tile.src.runs * tile.src.run_bytes);
-    let plain = walk.cast.is_none() && walk.border == (0, 0) && !walk.is_folded(0);
-    let aligned = tile.src.alignment >= SECTOR_BYTES && tile.end_alignment() >= walk.sector();
     let (room, needed) = (card.shared_bytes + SYSTEM_BYTES, tile.shared_bytes());
     let most = (room / (needed + SYSTEM_BYTES)).min(RESIDENT_BLOCKS + 1);
-    let (blocks, staggers) = if tile.count() <= (most * card.multiprocessors).into() {
+    if tile.count() <= (most * card.multiprocessors).into() {
         // All run at once, and leave what they can to the kernels before and after them.
-        let early_blocks = tile.count() as u32;
-        return Residence { shared_bytes: needed, early_blocks, staggered_blocks: 0, stagger: 0 };
-    } else if plain && aligned && passes <= walk.src.bytes + 1 {
-        // Only memory limits these, and it is fastest with little more than 50 KB in flight.
-        (RESIDENT_BLOCKS - u32::from(loaded >= 13_000), false)
-    } else {
+        return Residence {
+            shared_bytes: needed,
+            early_blocks: early_blocks(most, loaded, card),
+            staggered_blocks: 0,
+            stagger: 0,
+        };
+    }
+    let plain = walk.cast.is_none() && walk.border == (0, 0) && !walk.is_folded(0);
+    let aligned = tile.src.alignment >= SECTOR_BYTES && tile.end_alignment() >= walk.sector();
+    let easy = plain && aligned && passes <= walk.src.bytes + 1;
+    let blocks = if !(easy || plain && walk.src.bytes >= 4) {
         // Single bytes and padding are limited by instructions, whose latency more warps hide.
         let busy = walk.src.bytes == 1 || walk.border != (0, 0);
-        (RESIDENT_BLOCKS + u32::from(busy && loaded < 28_000), walk.src.bytes == 1)
+        RESIDENT_BLOCKS + u32::from(busy && loaded < 28_000)
+    } else if card.memory_bandwidth > FAST_MEMORY * card.multiprocessors {
+        RESIDENT_BLOCKS + 1
+    } else {
+        // Only memory limits these, and it is fastest with 50 to 90 KB in flight.
+        let large = easy && walk.src.bytes > 1 && loaded >= 24_000;
+        let middling = loaded >= if walk.src.bytes < 4 { 13_000 } else { 12_000 };
+        RESIDENT_BLOCKS - u32::from(middling) - u32::from(large)
     };
     let share = (room / blocks).saturating_sub(SYSTEM_BYTES) / 128 * 128;
-    // A block's turn lasts about as long as memory takes to deliver its tile.
     let cycles = (loaded * card.megahertz) as f32 / (1e3 * card.memory_bandwidth as f32);
-    let wave = blocks.min(most) * card.multiprocessors;
     Residence {
         shared_bytes: share.clamp(needed, MOST_SHARED_BYTES),
-        early_blocks: wave,
-        staggered_blocks: if staggers { wave } else { 0 },
+        early_blocks: early_blocks(blocks.min(most), loaded, card),
+        staggered_blocks: if !easy && walk.src.bytes == 1 {
+            blocks.min(most) * card.multiprocessors
+        } else {
+            0
+        },
         stagger: (256.0 * cycles).min(1e5) as u32,
     }
+}
+
+/// How many blocks prefetch, if each loads `bytes` and a multiprocessor runs `resident` of them.
+/// Beside the previous kernel's writes, the cache keeps little.
+pub(super) fn early_blocks(resident: u32, bytes: u32, card: &Properties) -> u32 {
+    (resident * card.multiprocessors).min(card.l2_bytes / 8 / bytes)
 }
 
 /// The time of the copy, over that of a plain one. The weights were fitted on an H100, to random

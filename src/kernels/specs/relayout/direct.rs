@@ -1,5 +1,6 @@
 //! Plans the kernels that use no shared memory.
 
+use super::choose::early_blocks;
 use super::kernels::{DIRECT_BLOCKS, DIRECT_UNITS, THREADS};
 use super::params::{DirectAxis, DirectParams, RowParams, divisor};
 use super::walk::{CHUNK_BYTES, SECTOR_BYTES, Walk, alignment};
@@ -41,6 +42,7 @@ pub(super) fn params(walk: &Walk, card: &Properties) -> DirectParams {
     for (slot, given) in axes.as_mut_slice().iter_mut().zip(walk.axes()) {
         *slot = axis(given.length, given.src, given.dst);
     }
+    let loaded = THREADS * DIRECT_UNITS * CHUNK_BYTES;
     DirectParams {
         padding: Array::splat(0),
         src: In::from_address(walk.src.base),
@@ -52,7 +54,7 @@ pub(super) fn params(walk: &Walk, card: &Properties) -> DirectParams {
         dst_swizzle: walk.dst.swizzle,
         cast: walk.cast.unwrap_or_default(),
         units: walk.units(),
-        early_blocks: if walk.pads { 0 } else { DIRECT_BLOCKS * card.multiprocessors },
+        early_blocks: if walk.pads { 0 } else { early_blocks(DIRECT_BLOCKS, loaded, card) },
         src_unit_bytes: walk.src.bytes,
         word_bytes: walk.word_bytes,
         pieces: walk.dst.bytes / walk.word_bytes,

@@ -16,8 +16,8 @@ pub(super) const DIRECT_BLOCKS: u32 = 8;
 /// The most that a tile and its tables take, of which an H100's multiprocessor holds five.
 pub(super) const TILE_BYTES: u32 = 45568;
 pub(super) const RESIDENT_BLOCKS: u32 = 5;
-/// A launch may ask for more, so that only four blocks run.
-pub(super) const MOST_SHARED_BYTES: u32 = 57344;
+/// A launch may ask for more, so that only three blocks run.
+pub(super) const MOST_SHARED_BYTES: u32 = 76800;
 /// The system keeps the start of a block's shared memory for itself.
 pub(super) const SYSTEM_BYTES: u32 = 1024;
 /// The end of the tables says where the block's tile lies.

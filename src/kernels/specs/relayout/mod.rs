@@ -13,6 +13,7 @@ mod instruction;
 mod job;
 mod kernels;
 mod launch;
+mod order;
 mod params;
 mod proofs;
 mod request;

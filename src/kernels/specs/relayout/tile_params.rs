@@ -1,6 +1,7 @@
 //! Turns a tile into the tiled kernel's parameters.
 
 use super::kernels::THREADS;
+use super::order::Cut;
 use super::params::{Count, GridAxis, MAX_AXES, Numbering, Team, TileParams, Xor, divisor};
 use super::tile::{Destination, Tile};
 use super::walk::CHUNK_BYTES;
@@ -26,11 +27,9 @@ impl Tile<'_> {
         let origin = self.reversed().map(|(d, steps)| steps * i64::from(src.pitches[d])).sum();
         let along = (0..=dst.axis).map(|d| (self.extents[d], self.place_stride(d)));
         let (tables, (period, period_step)) = (self.tables(), self.place_period());
-        let (grid, order) = self.grid();
-        let grid_rank = order.iter().flatten().count() as u32;
-        let in_grid = |d: usize| {
-            order.iter().position(|&axis| axis == Some(d as u8)).map_or(grid_rank, |at| at as u32)
-        };
+        let (cuts, rank) = self.launch_order();
+        let (cuts, grid_rank) = (&cuts[..rank], rank as u32);
+        let in_grid = |d: usize| cuts.iter().position(|cut| cut.axis == d).unwrap_or(rank) as u32;
         let chains = walk.overhang > 0;
         TileParams {
             src: In::from_address(walk.src.base),
@@ -86,7 +85,7 @@ impl Tile<'_> {
             src_runs,
             dst_runs: Numbering::new(origin, dst_rows),
             places: Numbering::new(-i64::from(walk.border.0) * self.place_stride(0), along),
-            grid,
+            grid: self.grid(cuts),
             fold: walk.fold,
         }
     }
@@ -117,42 +116,23 @@ impl Tile<'_> {
         (own - self.last(axis)) as u32 * self.dst.period
     }
 
-    /// The axes that are cut, from the fastest, and which of the walk's each is.
-    fn grid(&self) -> (Array<GridAxis, MAX_AXES>, [Option<u8>; MAX_AXES]) {
-        let (walk, mut order, mut rank) = (self.walk(), [(0, 0, 0); MAX_AXES], 0);
-        for (d, axis) in walk.axes().iter().enumerate().filter(|&(d, _)| self.is_cut(d)) {
-            let read = match axis.src {
-                0 => u64::from(self.src.bytes) * self.tiles_along(d),
-                stride => stride.unsigned_abs() * axis.length * u64::from(walk.src.bytes),
-            };
-            order[rank] = (axis.dst as u64 * axis.length * u64::from(walk.dst.bytes), read, d);
-            rank += 1;
-        }
-        // Tiles that share lines or pages of memory should run close in time, so the axis that
-        // covers the least memory on either side comes first. Writes count for more, but after the
-        // first axis only if they are ragged.
-        let order = &mut order[..rank];
-        order.sort_unstable_by_key(|&(written, read, d)| (written.min(8 * read), d));
-        if let [_, later @ ..] = order
-            && self.dst.alignment >= walk.sector()
-        {
-            later.sort_unstable_by_key(|&(written, read, d)| (read.min(2 * written), d));
-        }
+    fn grid(&self, cuts: &[Cut]) -> Array<GridAxis, MAX_AXES> {
+        let walk = self.walk();
         let unused =
             GridAxis { tiles: Divisor::ONE, src_step: 0, dst_step: 0, src_last: 0, dst_last: 0 };
         let mut grid = Array::splat(unused);
-        for (slot, &(.., d)) in grid.as_mut_slice().iter_mut().zip(&*order) {
+        for (slot, &Cut { axis: d, tiles, .. }) in grid.as_mut_slice().iter_mut().zip(cuts) {
             let (axis, step, last) =
                 (walk.axes()[d], i64::from(self.steps[d]), self.last(d) as i64);
             let src = axis.src * i64::from(walk.src.bytes);
             *slot = GridAxis {
-                tiles: divisor(self.tiles_along(d) as u32),
+                tiles: divisor(tiles as u32),
                 src_step: src * step,
                 dst_step: axis.dst * step,
                 src_last: src * last,
                 dst_last: axis.dst * last,
             };
         }
-        (grid, std::array::from_fn(|at| order.get(at).map(|&(.., d)| d as u8)))
+        grid
     }
 }
