@@ -138,9 +138,6 @@ impl Job {
     const CACHED_BYTES: usize = 2 << 20;
     /// Below this many elements, a plain loop ends sooner than tiles are planned and run.
     const LEAST_TILED: usize = 12288;
-    /// Or below this many for each loop and byte of an element: loops take time to plan, and
-    /// vectors gain less on wide elements.
-    const TILED_FOR_LOOP: usize = 512;
     /// The processor fetches ahead well enough by itself in runs of this many bytes.
     const LONG_RUN: usize = 64 << 10;
 
@@ -161,8 +158,7 @@ impl Job {
         if direct && unsafe { super::transpose::directly(level, self, plan, bytes) } {
             return true;
         }
-        let repays = Self::LEAST_TILED.max(Self::TILED_FOR_LOOP * plan.loops().len() * size.min(8));
-        if bytes < repays * size {
+        if bytes < Self::LEAST_TILED * size {
             return false;
         }
         let least_run = if self.stream {
@@ -191,8 +187,7 @@ impl Job {
             return false;
         }
         // SAFETY: the caller's promise.
-        unsafe { super::tiled::run(level, self, plan) };
-        true
+        unsafe { super::tiled::run(level, self, plan) }
     }
 
     /// Short rows that lie whole pages apart push each other out of the first cache, with the starts

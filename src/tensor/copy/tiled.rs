@@ -10,7 +10,9 @@ use super::ahead::{Ahead, LINE};
 use super::job::{Ends, Job};
 use super::permutation::{Permutation, repeat};
 use super::shuffle::WIDEST;
-use super::transpose::{CROWDED_PITCH, MOST_ROWS, is_nearly_crowded, loses_lines};
+use super::transpose::{
+    CROWDED_PITCH, MOST_ROWS, SECOND_CACHE_BYTES, is_nearly_crowded, loses_lines,
+};
 use crate::layout::strided_detail::moved;
 use crate::layout::{Loop, LoopPlan, Strided, Swizzle};
 
@@ -165,9 +167,11 @@ impl<'a> Tile<'a> {
     }
 }
 
+/// Returns false, having done nothing, if tiles would gain nothing.
+///
 /// # Safety
 /// As [`Job::run`].
-pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
+pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) -> bool {
     let [size, src_size] = job.conversion.sizes;
     let shares_rows = plan.inner().is_contiguous();
     // Setting up a tile costs more than copying it, so a small copy has several.
@@ -176,7 +180,8 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
     let long_rows = shares_rows && plan.inner().length * size >= 2 * LINE;
     if job.stream && long_rows && job.is_plain(0) && job.is_plain(1) {
         // SAFETY: the caller's promise.
-        return unsafe { stream_rows(job, &tile, plan.offsets()) };
+        unsafe { stream_rows(job, &tile, plan.offsets()) };
+        return true;
     }
     let direct = [
         job.is_plain(0) && !job.stream && plan.inner().strides[0] == 1 && !tile.crowds_the_cache(),
@@ -186,6 +191,10 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
         [0, 1].map(|side| if direct[side] { tile.in_memory(side) } else { tile.in_scratch(side) });
     let permute = |[to, from]: &[Place; 2]| Permutation::new(level, &tile.plan(to, from), job);
     let mut permutation = permute(&places);
+    let cached = plan.size() * size <= SECOND_CACHE_BYTES;
+    if cached && direct == [true; 2] && matches!(permutation, Permutation::Plain(..)) {
+        return false;
+    }
     if !permutation.is_exact() && direct.contains(&true) {
         places = [0, 1].map(|side| tile.in_scratch(side));
         permutation = permute(&places);
@@ -244,6 +253,7 @@ pub(super) unsafe fn run(level: Level, job: &Job, plan: &LoopPlan<2>) {
             }
         }
     }
+    true
 }
 
 /// Rows that both sides share need no rearranging: tiles only keep the reads close together.

@@ -16,7 +16,7 @@ use crate::layout::{Loop, LoopPlan, Strided};
 pub(super) const MOST_ROWS: usize = 16;
 /// What one side of a copy can count on in each cache.
 const FIRST_CACHE_BYTES: usize = 16 << 10;
-const SECOND_CACHE_BYTES: usize = 256 << 10;
+pub(super) const SECOND_CACHE_BYTES: usize = 256 << 10;
 /// Addresses this far apart share a set of the first cache.
 pub(super) const PAGE: usize = 4096;
 /// Rows a multiple of this many bytes apart share a few sets of it.
