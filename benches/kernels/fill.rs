@@ -47,9 +47,12 @@ fn packed(lengths: &[usize], order: &[usize]) -> Result<Strided> {
 
 fn race<T: Scalar + DeviceRepr>(bench: &Bench, view: &Strided, pattern: &str) -> Result<Value> {
     let (v, s) = (vec![T::from_f64(1.25); view.rank()], T::from_f64(3.0));
+    // These sums stay near zero, where a narrow float has most values, so fewest rows repeat.
+    let signed = Vec::from_iter((0..view.rank()).map(|d| T::from_f64([1.25, -1.25][d % 2])));
     let fill = match pattern {
         "constant" => Fill::Constant(s),
         "linear" => Fill::Linear { v: &v, s },
+        "alternating" => Fill::Linear { v: &signed, s },
         "sequential" => Fill::Sequential(s),
         "diagonal" => Fill::Diagonal { diagonal: T::one(), other: s },
         "uniform" => Fill::Uniform { seed: 1, low: 0.0, high: 100.0 },

@@ -26,9 +26,10 @@ impl Element {
         saturates: bool,
         body: &dyn Fn(&mut Context, Self),
     ) {
-        for &kind in formats(stored).iter().filter(|&&kind| Self::format(kind, saturates) == kind) {
-            cx.when(format.eq(kind as u32), |cx| body(cx, Self { kind, stored }));
-        }
+        let kinds = formats(stored).iter().filter(|&&kind| Self::format(kind, saturates) == kind);
+        choose(cx, format, &Vec::from_iter(kinds.copied()), &|cx, kind| {
+            body(cx, Self { kind, stored })
+        });
     }
 
     /// For a fill that computes nothing.
@@ -51,6 +52,23 @@ impl Element {
     /// The values in this format, as the buffer's type.
     pub fn stored(self, values: &[Value<Untyped>]) -> Vec<Value<Untyped>> {
         values.iter().map(|value| value.cast_to(self.kind).reinterpret_as(self.stored)).collect()
+    }
+}
+
+/// Nested, not in sequence: after a branch in which threads part, the compiler stops using the
+/// registers that a warp shares.
+fn choose(
+    cx: &mut Context,
+    format: Value<u32>,
+    kinds: &[ScalarKind],
+    body: &dyn Fn(&mut Context, ScalarKind),
+) {
+    match *kinds {
+        [] => {}
+        [only] => body(cx, only),
+        [first, ..] => cx
+            .when(format.eq(first as u32), |cx| body(cx, first))
+            .otherwise(|cx| choose(cx, format, &kinds[1..], body)),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The parameters of the linear fill's kernel, and their arguments for a [`Sweep`].
 
 use super::region::RANK;
-use super::sweep::{Division, Form, Source, Sweep, THREADS};
+use super::sweep::{Division, Form, Source, Stage, Sweep, THREADS, Term};
 use crate::error::expect;
 use crate::layout::index::Divisor;
 use crate::trace::{Divisors, Table, Value};
@@ -12,29 +12,33 @@ use crate::trace::{Divisors, Table, Value};
 /// 3. What each adds to the position among the outer dimensions, the column and the coordinate.
 /// 4. The blocks that take the same turns.
 /// 5. The first offset.
-/// 6. The number of digits, that of the threads that take the same turns, and the elements
-///    to which a run's first lane is aligned.
+/// 6. The number of digits, that of the threads that take the same turns, the elements to which
+///    a run's first lane is aligned, and the [`overlap`](Form::overlap).
 pub type Digits = (
     Divisors<RANK>,
     Table<u64, RANK>,
     [Table<u32, RANK>; 3],
     Divisors<1>,
     Value<u64>,
-    [Value<u32>; 3],
+    [Value<u32>; 4],
 );
-/// The dimensions whose terms are prepared, in the order of their sum:
+/// The dimensions whose terms are prepared. First come those of the row that have a narrow stage to
+/// themselves, and last those of tables.
 /// 1. The pitch of each in its source, and its length.
-/// 2. Its coefficient and its first coordinate.
-/// 3. A byte each for its [`Source`], its stage, and whether it is the first and the last of that.
-/// 4. The value at coordinate zero.
-/// 5. Their number, and what keeps a column and a row positive without changing a coordinate.
-/// 6. The number of stages, and a bit for each that is a table.
+/// 2. Its coefficient, its first coordinate and its stride.
+/// 3. Its [`role`].
+/// 4. What the sum of the first other stage starts from, and that of the first table.
+/// 5. The columns after which the quick dimensions repeat.
+/// 6. Where each of those three groups ends; what keeps a column positive without
+///    changing a coordinate; and 1 if the first stage has no terms.
+/// 7. The number of stages, and a bit for each that is a table.
 pub type Dimensions = (
     [Divisors<RANK>; 2],
-    [Table<u64, RANK>; 2],
+    [Table<u64, RANK>; 3],
     Table<u32, RANK>,
-    Value<u64>,
-    [Value<u32>; 3],
+    [Value<u64>; 2],
+    Divisors<1>,
+    [Value<u32>; 5],
     [Value<u32>; 2],
 );
 /// What columns count along:
@@ -43,19 +47,79 @@ pub type Dimensions = (
 /// 3. That length again; the end of the columns, and of those that start a whole vector; and the
 ///    columns from lane to lane.
 pub type Run = (Divisors<1>, Value<u64>, [Value<u32>; 4]);
-/// 1. The coefficient and the first coordinate of the fastest turned dimension.
+/// 1. The coefficient and the first coordinate of the turned dimension.
 /// 2. The stride of a turn.
-/// 3. The turns of a thread; what each adds to the row, the column and the coordinate; and the end
-///    of the coordinates.
-pub type Turns = ([Value<u64>; 2], Value<u64>, [Value<u32>; 5]);
-pub type Plan = (Digits, Dimensions, Run, Turns);
+/// 3. What each adds to the row, the column and the coordinate; and the end of the coordinates.
+/// 4. The turns of all windows, and of each.
+pub type Turns = ([Value<u64>; 2], Value<u64>, [Value<u32>; 4], [Value<u32>; 2]);
+/// 1. The stages before the first wide one.
+/// 2. 1 if the two ends of their sum may differ.
+/// 3. The first word after the stages.
+/// 4. The bits of a row's offset by which its lanes are shifted.
+/// 5. 1 if terms are shifted, not sums.
+pub type List = [Value<u32>; 5];
+pub type Plan = (Digits, Dimensions, Run, Turns, List);
 
-type Arguments = (
-    ([Divisor; RANK], [u64; RANK], [[u32; RANK]; 3], [Divisor; 1], u64, [u32; 3]),
-    ([[Divisor; RANK]; 2], [[u64; RANK]; 2], [u32; RANK], u64, [u32; 3], [u32; 2]),
-    ([Divisor; 1], u64, [u32; 4]),
-    ([u64; 2], u64, [u32; 5]),
+type DimensionArguments = (
+    [[Divisor; RANK]; 2],
+    [[u64; RANK]; 3],
+    [u32; RANK],
+    [u64; 2],
+    [Divisor; 1],
+    [u32; 5],
+    [u32; 2],
 );
+type Arguments = (
+    ([Divisor; RANK], [u64; RANK], [[u32; RANK]; 3], [Divisor; 1], u64, [u32; 4]),
+    DimensionArguments,
+    ([Divisor; 1], u64, [u32; 4]),
+    ([u64; 2], u64, [u32; 4], [u32; 2]),
+    [u32; 5],
+);
+
+/// The bits that say what to do with a dimension's terms.
+pub mod role {
+    use crate::trace::Value;
+
+    pub const OUTER: u32 = 1;
+    pub const QUICK: u32 = 2;
+    /// It is not quick, but an earlier one of its stage is.
+    pub const FOLLOWS_QUICK: u32 = 4;
+    /// Its stage is.
+    pub const WIDE: u32 = 8;
+    /// After it, the sum goes on as a whole vector.
+    pub const SPREADS: u32 = 16;
+    pub const ENDS_STAGE: u32 = 32;
+    /// From this bit on: the first shelf of its stage.
+    pub const SHELF: u32 = 8;
+    /// From this bit on: a one for each lane that is a multiple of its pitch.
+    pub const MOVES: u32 = 16;
+
+    pub fn shelf(role: Value<u32>) -> Value<u32> {
+        role >> SHELF & 0xFF
+    }
+}
+
+impl Stage {
+    /// Each term with its [`role`].
+    fn roles(&self, shelf: usize) -> impl Iterator<Item = (Term, u32)> {
+        let slow = self.terms.iter().take_while(|term| term.source != Source::Quick).count();
+        self.terms.iter().enumerate().map(move |(k, &term)| {
+            let (is_quick, is_last) = (term.source == Source::Quick, k + 1 == self.terms.len());
+            let flags = [
+                (role::OUTER, term.source == Source::Position),
+                (role::QUICK, is_quick),
+                (role::FOLLOWS_QUICK, !is_quick && k > slow),
+                (role::WIDE, self.is_wide),
+                (role::SPREADS, self.is_wide && k + 1 == slow),
+                (role::ENDS_STAGE, is_last),
+            ];
+            let flags: u32 = flags.iter().map(|&(flag, is_set)| flag * u32::from(is_set)).sum();
+            let moves: u32 = (0..16).step_by(term.pitch).map(|lane| 1 << lane).sum();
+            (term, flags | (shelf as u32) << role::SHELF | moves << role::MOVES)
+        })
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 struct Digit {
@@ -69,35 +133,77 @@ struct Digit {
 impl Sweep<'_> {
     /// In the order of memory, so that neighbouring threads write neighbouring elements.
     fn digits(&self) -> Vec<Digit> {
-        let Division { region, lanes, form, turned, length, ref terms, .. } = *self.division;
+        let Division { region, lanes, form, turned, length, .. } = *self.division;
         let none = Digit::default();
-        let outer = terms.iter().filter(|term| term.source == Source::Position).map(|term| Digit {
-            base: region.length(term.dimension),
-            offset: region.stride(term.dimension),
-            position: term.pitch,
-            ..none
-        });
-        let (mut digits, offset) = (Vec::from_iter(outer), region.stride(turned));
+        let outer =
+            self.division.terms().filter(|term| term.source == Source::Position).map(|term| {
+                Digit {
+                    base: region.length(term.dimension),
+                    offset: region.stride(term.dimension),
+                    position: term.pitch,
+                    ..none
+                }
+            });
+        let offset = region.stride(turned);
         let (base, rows) = (self.slots, self.step.min(length));
         let vectors = Digit { base, offset: lanes as isize, column: lanes, ..none };
-        digits.extend_from_slice(&match form {
-            Form::Tables | Form::Packed => [vectors, none],
+        let inner = match form {
+            Form::Listed | Form::ShiftedTerms | Form::ShiftedSums | Form::Packed => [vectors, none],
             Form::Rows => [vectors, Digit { base: rows, offset, coordinate: 1, ..none }],
             Form::Apart => [Digit { base, offset, column: 1, ..none }, none],
-        });
-        digits.retain(|digit| digit.base > 1);
+        };
+        let mut digits =
+            Vec::from_iter(inner.into_iter().chain(outer).filter(|digit| digit.base > 1));
         digits.sort_by_key(|digit| digit.offset.unsigned_abs());
         digits
     }
 
+    /// The arguments for the prepared terms, and the shelves that they take.
+    fn dimensions(&self, v: &[u64; RANK], s: u64) -> (DimensionArguments, usize) {
+        let Division { region, words, row, alignment, ref stages, .. } = *self.division;
+        let (mut roles, mut shelves, mut tables) = (Vec::new(), 0, 0);
+        for (k, stage) in stages.iter().enumerate() {
+            let group = if stage.has(Source::Row) { 2 } else { usize::from(!stage.is_apart()) };
+            roles.extend(stage.roles(shelves).map(|role| (group, role)));
+            shelves += stage.shelves(words);
+            tables |= u32::from(stage.has(Source::Row)) << k;
+        }
+        roles.sort_by_key(|&(group, _)| group);
+        let [apart, own] = [1, 2].map(|end| roles.partition_point(|&(group, _)| group < end));
+        let (terms, roles): (Vec<_>, Vec<_>) = roles.into_iter().map(|(_, role)| role).unzip();
+        let quick = terms.iter().filter(|term| term.source == Source::Quick);
+        let table_starts = stages.iter().any(|stage| stage.has_start && stage.has(Source::Row));
+        let arguments = (
+            [table(&terms, |term| term.pitch), table(&terms, |term| region.length(term.dimension))]
+                .map(|numbers| numbers.map(divisor)),
+            [
+                table(&terms, |term| v[term.dimension]),
+                table(&terms, |term| region.origin[term.dimension]),
+                table(&terms, |term| region.stride(term.dimension) as u64),
+            ],
+            table(&roles, |&role| role),
+            if table_starts { [words.nothing(), s] } else { [s, words.nothing()] },
+            [divisor(quick.map(|term| region.length(term.dimension)).product())],
+            [
+                apart,
+                own,
+                terms.len(),
+                alignment.next_multiple_of(row),
+                stages[0].terms.is_empty().into(),
+            ]
+            .map(|n| n as u32),
+            [stages.len() as u32, tables],
+        );
+        (arguments, shelves)
+    }
+
     /// The blocks, and the arguments for the numbers with the bits `v` and `s`.
     pub fn launch(&self, v: &[u64; RANK], s: u64) -> (u32, Arguments) {
-        let Self { division, step, slots, threads, turns, windows } = *self;
+        let Self { division, step, slots, threads, windows } = *self;
         let Division { region, words, lanes, form, turned, row, length, run, alignment, .. } =
             *division;
-        let (v, terms) = (&v.map(|bits| words.splat(bits)), &division.terms);
-        let divisor = |n: usize| expect(Divisor::new(n.max(1) as u32));
-        let (digits, blocks) = (self.digits(), threads.div_ceil(THREADS as usize));
+        let (v, digits, blocks) = (v.map(|bits| words.splat(bits)), self.digits(), self.blocks());
+        let (fixed, shifts) = if form.shifts() { (1, alignment - 1) } else { (alignment, 0) };
         let digits = (
             table(&digits, |digit| digit.base).map(divisor),
             table(&digits, |digit| digit.offset as u64),
@@ -108,25 +214,19 @@ impl Sweep<'_> {
             ],
             [divisor(blocks)],
             region.offset() as u64,
-            [digits.len(), threads, alignment].map(|n| n as u32),
+            [digits.len(), threads, fixed, form.overlap()].map(|n| n as u32),
         );
 
-        let roles = terms.iter().enumerate().map(|(k, term)| {
-            // The value at coordinate zero starts stage 0.
-            let before = k.checked_sub(1).map_or(0, |k| terms[k].stage);
-            let is_last = terms.get(k + 1).is_none_or(|next| next.stage != term.stage);
-            [term.source as u8, term.stage as u8, (before != term.stage).into(), is_last.into()]
-        });
-        let tables = terms.iter().filter(|term| term.source == Source::Row);
-        let dimensions = (
-            [table(terms, |term| term.pitch), table(terms, |term| region.length(term.dimension))]
-                .map(|numbers| numbers.map(divisor)),
-            [v, &region.origin].map(|numbers| table(terms, |term| numbers[term.dimension])),
-            table(&Vec::from_iter(roles), |&bytes| u32::from_le_bytes(bytes)),
-            words.splat(s),
-            [terms.len(), alignment.next_multiple_of(row), length - 1].map(|n| n as u32),
-            [division.stages() as u32, tables.fold(0, |bits, term| bits | 1 << term.stage)],
-        );
+        let (dimensions, shelves) = self.dimensions(&v, words.splat(s));
+        let (leading, shifts_terms) = (division.leading().len(), form == Form::ShiftedTerms);
+        let list = [
+            leading,
+            division.ends_differ().into(),
+            shelves * THREADS as usize,
+            shifts,
+            shifts_terms.into(),
+        ]
+        .map(|n| n as u32);
 
         let stride = |rows: usize| (region.stride(turned) as u64).wrapping_mul(rows as u64);
         let (lane_stride, lane_step, vector_end) = match form {
@@ -135,12 +235,20 @@ impl Sweep<'_> {
         };
         let run =
             ([divisor(row)], lane_stride, [row, run, vector_end, lane_step].map(|n| n as u32));
-        let (column_step, coordinate_step) =
-            if form == Form::Rows { (0, step) } else { (slots * lanes, 0) };
-        let numbers = [turns, step, column_step, coordinate_step, length].map(|n| n as u32);
-        let turns = ([v[turned], region.origin[turned]], stride(step), numbers);
-        ((blocks * windows) as u32, (digits, dimensions, run, turns))
+        let (turn_stride, column_step, coordinate_step) = match form {
+            Form::Listed | Form::ShiftedTerms | Form::ShiftedSums => (0, 0, 0),
+            Form::Rows => (stride(step), 0, step),
+            Form::Packed | Form::Apart => (stride(step), slots * lanes, 0),
+        };
+        let steps = [step, column_step, coordinate_step, length].map(|n| n as u32);
+        let counts = [windows.turns, windows.each].map(|n| n as u32);
+        let turns = ([v[turned], region.origin[turned]], turn_stride, steps, counts);
+        ((blocks * windows.count()) as u32, (digits, dimensions, run, turns, list))
     }
+}
+
+fn divisor(n: usize) -> Divisor {
+    expect(Divisor::new(n.max(1) as u32))
 }
 
 /// A number for each item, and then zeros.

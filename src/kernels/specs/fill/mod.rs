@@ -1,16 +1,20 @@
 //! The fills and the elementwise map, as traced kernels on strided views.
 
 mod element;
+mod exchange;
 pub(crate) mod linear;
 mod linear_plan;
 mod map;
 pub(crate) mod patterns;
 pub(crate) mod plan;
 pub(crate) mod region;
+mod stages;
 mod sweep;
 mod sweep_cost;
 #[cfg(test)]
 mod tests;
+mod turn_along_one;
+mod turn_by_list;
 mod walk;
 mod walk_plan;
 mod words;

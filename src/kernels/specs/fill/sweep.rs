@@ -5,30 +5,41 @@
 //! Its lanes are neighbours in a *row* of the fastest dimensions, and each turn moves them on by
 //! whole rows. Only the terms of the *turned* dimensions change then.
 //!
-//! The terms wait in shared memory, in *stages* that a turn adds up in order. A stage is a vector
-//! for each thread, or a *table* with a word for each row that the block's turns reach. Leading
-//! terms of either sort are summed into one stage beforehand, and so are all those of integers.
+//! The terms wait in shared memory, in *stages* that a turn adds up in order. A stage has an entry
+//! for each thread, or is a *table* with one for each turn. Leading terms of either sort are summed
+//! into one stage beforehand, and so are all those of integers.
+//!
+//! A *quick* dimension has a stride shorter than a vector. All others move at most once within a
+//! vector, and in the same lane. So until a quick dimension's term is added, a vector is known from
+//! its two *ends*, and only they are summed.
+
+use std::cmp::Reverse;
 
 use super::region::{Region, VECTOR_BYTES};
 use super::words::Words;
 use crate::element::ScalarKind;
 
 pub const THREADS: u32 = 128;
-pub const MOST_STAGES: usize = 8;
-/// Turns by tables share the loop over the stages, and the loads of those that are vectors.
-pub const TURNS_AT_ONCE: usize = 2;
+pub const MOST_TURNS: usize = 64;
+/// The vectors of a sector. Memory is slower if two warps share one.
+pub const SECTOR_VECTORS: usize = 2;
 /// The vectors of a cache line.
 pub const LINE_VECTORS: usize = 8;
 
-/// The words of a stage.
-pub fn entries(words: Words) -> usize {
-    THREADS as usize * words.count()
+/// A *shelf* of shared memory has a word for each thread. This many make 32 KiB.
+pub fn most_shelves(words: Words) -> usize {
+    16 * words.stored()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// Aligned vectors of a packed region. All dimensions outside the row are turned, by tables.
-    Tables,
+    /// Aligned vectors, in a list of rows: all those of some dimensions, the last in the sum.
+    Listed,
+    /// The same for rows of any alignment, if only one stage differs from lane to lane. Each turn
+    /// takes the lanes of that stage which make its vector aligned.
+    ShiftedTerms,
+    /// The same for any stages. Threads pass on the lanes of their sums.
+    ShiftedSums,
     /// Aligned vectors, in rows that follow each other along the one turned dimension.
     Packed,
     /// The same, in rows with gaps between them.
@@ -37,14 +48,31 @@ pub enum Form {
     Apart,
 }
 
+impl Form {
+    pub fn has_list(self) -> bool {
+        self == Self::Listed || self.shifts()
+    }
+
+    pub fn shifts(self) -> bool {
+        matches!(self, Self::ShiftedTerms | Self::ShiftedSums)
+    }
+
+    /// How many threads at a block's start only repeat the previous block's last lanes.
+    pub fn overlap(self) -> usize {
+        if self.shifts() { SECTOR_VECTORS } else { 0 }
+    }
+}
+
 /// The number of which a dimension's coordinate is a digit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
+    /// A thread's position among the outer dimensions, which are neither turned nor of the row.
+    Position,
     /// A lane's column, for a dimension of the row.
     Column,
-    /// A thread's position among the outer dimensions, which are neither that nor turned.
-    Position,
-    /// The row of a table's entry.
+    /// The same, for a quick dimension.
+    Quick,
+    /// A row's place in the list.
     Row,
 }
 
@@ -54,7 +82,31 @@ pub struct Term {
     pub dimension: usize,
     pub source: Source,
     pub pitch: usize,
-    pub stage: usize,
+}
+
+/// Terms that are summed before the turns.
+#[derive(Clone, Debug, Default)]
+pub struct Stage {
+    pub terms: Vec<Term>,
+    /// Whether its sum starts from the value at coordinate zero.
+    pub has_start: bool,
+    /// Whether its entries are whole vectors, or else their ends.
+    pub is_wide: bool,
+}
+
+impl Stage {
+    pub fn has(&self, source: Source) -> bool {
+        self.terms.iter().any(|term| term.source == source)
+    }
+
+    /// Whether it is just the ends of one dimension of the row.
+    pub fn is_apart(&self) -> bool {
+        !self.is_wide && !self.has_start && self.has(Source::Column)
+    }
+
+    pub fn shelves(&self, words: Words) -> usize {
+        if self.is_wide { words.count() } else { words.ends() }
+    }
 }
 
 /// A region, with its dimensions divided into the row, the turned ones and the outer ones.
@@ -65,22 +117,22 @@ pub struct Division<'a> {
     /// Of a vector.
     pub lanes: usize,
     pub form: Form,
-    /// The fastest turned dimension.
+    /// The turned dimension. With a list, all later ones outside the row are turned too.
     pub turned: usize,
     /// The length of a row.
     pub row: usize,
     /// The rows along the turned dimensions.
     pub length: usize,
-    /// The number of columns: those of a row if rows have gaps, and else of all turned rows.
+    /// The number of columns: those of all turned rows if lanes cross them, and else of one.
     pub run: usize,
     /// The number of runs for each turned coordinate.
     outer: usize,
-    /// The elements to which the first lane of a run's threads is aligned.
+    /// The elements to which a run's first store is aligned.
     pub alignment: usize,
     /// The most lanes that may come before a run starts.
     pub lead_in: usize,
-    /// In the order of their sum. Stage 1 is left for a dimension that is turned without a table.
-    pub terms: Vec<Term>,
+    /// In the order of their sum. Without a list, the turned dimension's term follows the first.
+    pub stages: Vec<Stage>,
 }
 
 impl<'a> Division<'a> {
@@ -88,9 +140,10 @@ impl<'a> Division<'a> {
     /// buffer. The last dimension can always be turned.
     pub fn all(region: &'a Region, kind: ScalarKind) -> Vec<Self> {
         let (order, lanes) = (region.by_speed(), VECTOR_BYTES / kind.bytes());
+        let moving = order.iter().take_while(|&&d| region.length(d) > 1).count();
         // The length of the row of each rank.
         let mut rows = vec![1];
-        for &d in &order {
+        for &d in &order[..moving] {
             let row = rows[rows.len() - 1];
             if region.stride(d) != row as isize {
                 break;
@@ -100,24 +153,32 @@ impl<'a> Division<'a> {
         let contiguous = rows.len() - 1;
 
         let mut divisions = Vec::new();
-        for (speed, &turned) in order.iter().enumerate() {
-            let (row, is_contiguous) = (rows[speed.min(contiguous)], speed < contiguous);
-            let forms = [
-                (
-                    Form::Tables,
-                    row,
-                    is_contiguous && row >= lanes && rows[contiguous] == region.size(),
-                ),
-                (Form::Packed, row, is_contiguous),
-                (Form::Rows, row, !is_contiguous && row >= lanes),
-                (Form::Apart, 1, !is_contiguous),
-            ];
-            let forms = forms.into_iter().filter(|&(.., applies)| applies);
-            divisions.extend(
-                forms.map(|(form, row, _)| Self::new(region, &order, kind, form, turned, row)),
-            );
+        let mut add = |form, turned, row| {
+            divisions.extend(Self::new(region, &order, kind, form, turned, row))
+        };
+        for (speed, &d) in order.iter().enumerate() {
+            let row = rows[speed.min(contiguous)];
+            if speed < contiguous {
+                add(Form::Packed, d, row);
+            } else {
+                add(Form::Apart, d, 1);
+            }
+            // No row has the slowest dimension, the only one that a piece may start within.
+            if speed >= moving || row < lanes {
+                continue;
+            }
+            if speed >= contiguous {
+                add(Form::Rows, d, row);
+            }
+            // Unless `d` is turned, it had better be in the row.
+            let is_useful =
+                |&&first: &&usize| speed == contiguous || (speed < contiguous && first <= d);
+            for &first in order[speed..].iter().filter(is_useful) {
+                for form in [Form::Listed, Form::ShiftedTerms, Form::ShiftedSums] {
+                    add(form, first, row);
+                }
+            }
         }
-        divisions.retain(|division| division.stages() <= MOST_STAGES);
         divisions
     }
 
@@ -128,35 +189,47 @@ impl<'a> Division<'a> {
         form: Form,
         turned: usize,
         row: usize,
-    ) -> Self {
-        let (words, lanes, rows) = (Words(kind), VECTOR_BYTES / kind.bytes(), region.size() / row);
-        let length = if form == Form::Tables { rows } else { region.length(turned) };
-        let run = if form == Form::Rows { row } else { row * length };
+    ) -> Option<Self> {
+        let (words, lanes) = (Words(kind), VECTOR_BYTES / kind.bytes());
+        let stride =
+            |d: usize| if region.length(d) > 1 { region.stride(d).unsigned_abs() } else { 0 };
+        let is_in_row = |d: usize| (1..row).contains(&stride(d));
+        let is_turned = |d: usize| d == turned || (form.has_list() && d > turned && !is_in_row(d));
+        let all_turned = || order.iter().copied().filter(|&d| is_turned(d));
+        let length: usize = all_turned().map(|d| region.length(d)).product();
+        let run = if matches!(form, Form::Packed | Form::Apart) { row * length } else { row };
+        let (sector, turns) =
+            (SECTOR_VECTORS * lanes, all_turned().fold(0, |bits, d| bits | stride(d)));
         let alignment = match form {
+            Form::Listed if !turns.is_multiple_of(lanes) => return None,
+            _ if form.shifts() && turns.is_multiple_of(sector) => return None,
+            Form::Listed if turns.is_multiple_of(sector) => sector,
+            Form::ShiftedTerms | Form::ShiftedSums => sector,
             Form::Apart => 1,
             // Stores of whole cache lines are faster.
             Form::Packed if run >= 64 * LINE_VECTORS * lanes => LINE_VECTORS * lanes,
             _ => lanes,
         };
+        let between_runs = order.iter().map(|&d| stride(d)).filter(|&stride| stride >= run);
+        let starts = between_runs.fold(region.offset() | alignment, |bits, stride| bits | stride);
 
-        let (mut terms, mut pitches) = (Vec::new(), [1, 1, words.lanes()]);
-        let mut starts = region.offset() | alignment;
-        for &dimension in order {
-            let (length, stride) =
-                (region.length(dimension), region.stride(dimension).unsigned_abs());
-            starts |= if length > 1 && stride >= run { stride } else { 0 };
-            let source = match form {
-                _ if length > 1 && stride < row => Source::Column,
-                Form::Tables => Source::Row,
-                _ if dimension == turned => continue,
-                _ => Source::Position,
-            };
-            terms.push(Term { dimension, source, pitch: pitches[source as usize], stage: 0 });
-            pitches[source as usize] *= length;
+        let (mut terms, mut pitches, mut order) = (Vec::new(), [1; 3], order.to_vec());
+        if words.is_widened() {
+            // The longer the list's fastest dimension, the more rows repeat.
+            order.sort_by_key(|&d| is_turned(d).then(|| Reverse(region.length(d))));
         }
-        assign_stages(&mut terms, kind.is_float(), (form != Form::Tables).then_some(turned));
-        let (lead_in, outer) = (alignment - (1 << starts.trailing_zeros()), rows / length);
-        Self {
+        for dimension in order {
+            let (source, pitch) = match &mut pitches {
+                [pitch, ..] if is_in_row(dimension) && *pitch < lanes => (Source::Quick, pitch),
+                [pitch, ..] if is_in_row(dimension) => (Source::Column, pitch),
+                [_, pitch, _] if !is_turned(dimension) => (Source::Position, pitch),
+                [.., pitch] if form.has_list() => (Source::Row, pitch),
+                _ => continue,
+            };
+            terms.push(Term { dimension, source, pitch: *pitch });
+            *pitch *= region.length(dimension);
+        }
+        let division = Self {
             region,
             words,
             lanes,
@@ -165,20 +238,45 @@ impl<'a> Division<'a> {
             row,
             length,
             run,
-            outer,
+            outer: region.size() / row / length,
             alignment,
-            lead_in,
-            terms,
-        }
+            lead_in: alignment - (1 << starts.trailing_zeros()),
+            stages: stages(terms, kind.is_float(), (!form.has_list()).then_some(turned)),
+        };
+        let wide = division.stages.iter().filter(|stage| stage.is_wide).count();
+        let is_possible =
+            form != Form::ShiftedTerms || (wide == 1 && division.leading().len() == 1);
+        (is_possible && division.shelves() <= most_shelves(words)).then_some(division)
     }
 
-    pub fn stages(&self) -> usize {
-        self.terms.last().map_or(0, |term| term.stage).max(1) + 1
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.stages.iter().flat_map(|stage| &stage.terms)
     }
 
-    /// What the stages take, which is less than the kernel declares: more blocks hide their start.
+    /// The stages before the first wide one.
+    pub fn leading(&self) -> &[Stage] {
+        &self.stages[..self.stages.iter().take_while(|stage| !stage.is_wide).count()]
+    }
+
+    /// Whether their sum may differ within a vector.
+    pub fn ends_differ(&self) -> bool {
+        self.leading().iter().any(|stage| stage.has(Source::Column))
+    }
+
+    fn shelves(&self) -> usize {
+        let exchange = match self.form {
+            Form::ShiftedTerms => 2 * self.words.count(),
+            Form::ShiftedSums => 2 * 2 * self.words.stored(),
+            _ => 0,
+        };
+        self.stages.iter().map(|stage| stage.shelves(self.words)).sum::<usize>() + exchange
+    }
+
+    /// What the list and the shelves take, which is less than the kernel declares: more blocks
+    /// hide their start.
     pub fn shared_bytes(&self) -> usize {
-        self.stages() * entries(self.words) * self.words.kind().bytes()
+        MOST_TURNS * size_of::<[u32; 4]>()
+            + THREADS as usize * self.shelves() * self.words.kind().bytes()
     }
 
     /// Of a run.
@@ -189,54 +287,70 @@ impl<'a> Division<'a> {
     /// One for each step that is worth trying.
     pub fn sweeps(&self, most_turns: usize) -> impl Iterator<Item = Sweep<'_>> {
         let aligning = (self.region.stride(self.turned) | self.lanes as isize).trailing_zeros();
-        let least = if self.form == Form::Apart { self.lanes } else { self.lanes >> aligning };
+        let least = match self.form {
+            Form::Listed | Form::ShiftedTerms | Form::ShiftedSums => 1,
+            Form::Packed | Form::Rows => self.lanes >> aligning,
+            Form::Apart => self.lanes,
+        };
         let longer = |&step: &usize| {
             // It gains nothing once a few blocks write whole cache lines.
             let span = step * self.row / self.lanes;
             let is_enough = span >= 4 * THREADS as usize && span.is_multiple_of(LINE_VECTORS);
-            (!is_enough && step < self.length).then_some(2 * step)
+            (!self.form.has_list() && !is_enough && step < self.length).then_some(2 * step)
         };
-        std::iter::successors(Some(least), longer)
-            .map_while(move |step| self.sweep(step, most_turns))
+        std::iter::successors(Some(least), longer).map(move |step| self.sweep(step, most_turns))
     }
 
-    /// `None` if a table has no room for such a step.
-    pub fn sweep(&self, step: usize, most_turns: usize) -> Option<Sweep<'_>> {
+    /// `most_turns` is at most [`MOST_TURNS`].
+    pub fn sweep(&self, step: usize, most_turns: usize) -> Sweep<'_> {
         let (slots, across, all_turns) = match self.form {
-            Form::Tables | Form::Packed => {
+            Form::Listed => {
+                (self.vectors().next_multiple_of(self.alignment / self.lanes), 1, self.length)
+            }
+            Form::ShiftedTerms | Form::ShiftedSums => (
+                self.vectors().next_multiple_of(THREADS as usize - self.form.overlap()),
+                1,
+                self.length,
+            ),
+            Form::Packed => {
                 let slots = (step * self.row / self.lanes).min(self.vectors());
                 (slots, 1, self.vectors().div_ceil(slots))
             }
             Form::Rows => (self.vectors(), step.min(self.length), self.length.div_ceil(step)),
             Form::Apart => (step / self.lanes, 1, self.length.div_ceil(step)),
         };
-        // A table also holds the rows before and after a block's.
-        let (at_once, room) = match self.form {
-            Form::Tables => (TURNS_AT_ONCE, (entries(self.words) - 2) / step),
-            _ => (1, most_turns),
-        };
-        let most_turns = Some(most_turns.min(room - room % at_once)).filter(|&most| most > 0)?;
-        let turns = all_turns.div_ceil(all_turns.div_ceil(most_turns)).next_multiple_of(at_once);
-        let (threads, windows) = (slots * across * self.outer, all_turns.div_ceil(turns));
-        Some(Sweep { division: self, step, slots, threads, turns, windows })
+        let (threads, windows) =
+            (slots * across * self.outer, Windows::even(all_turns, most_turns));
+        Sweep { division: self, step, slots, threads, windows }
     }
 }
 
-/// Puts the terms in the order of their sum. `turned` is the dimension that has no table, if any.
-fn assign_stages(terms: &mut [Term], is_float: bool, turned: Option<usize>) {
+/// Groups the terms, in the order of their sum. `turned` is the dimension that has no table, if any.
+fn stages(mut terms: Vec<Term>, is_float: bool, turned: Option<usize>) -> Vec<Stage> {
     // Integers may be added in any order.
     terms.sort_by_key(|term| if is_float { term.dimension } else { term.source as usize });
-    let (leading, mut stage) = (terms.first().map(|term| term.source), 0);
-    for term in terms {
-        stage = match turned {
-            Some(turned) if is_float && term.dimension > turned => term.dimension - turned + 1,
-            Some(_) => 0,
-            None if stage == 0 && Some(term.source) == leading => 0,
-            None if is_float => stage + 1,
-            None => 1,
-        };
-        term.stage = stage;
+    let is_table = |term: &Term| term.source == Source::Row;
+    let is_leading = |term: &&Term| match turned {
+        Some(turned) => !is_float || term.dimension < turned,
+        None => is_table(term) == is_table(&terms[0]),
+    };
+    let (leading, later) = terms.split_at(terms.iter().take_while(is_leading).count());
+    let groups = [leading].into_iter().chain(later.chunks(if is_float { 1 } else { usize::MAX }));
+    let mut is_spread = turned.is_some();
+    let stage = |(k, terms): (usize, &[Term])| {
+        is_spread |= terms.iter().any(|term| term.source == Source::Quick);
+        Stage {
+            terms: terms.to_vec(),
+            has_start: k == 0,
+            is_wide: is_spread && !terms.iter().any(is_table),
+        }
+    };
+    let mut stages = Vec::from_iter(groups.enumerate().map(stage));
+    // A listed turn starts with ends. The first addition commutes.
+    if turned.is_none() && stages[0].is_wide {
+        stages.swap(0, 1);
     }
+    stages
 }
 
 /// One way to cover a region.
@@ -249,7 +363,31 @@ pub struct Sweep<'a> {
     pub slots: usize,
     /// The threads of a *window*, which take the same turns.
     pub threads: usize,
-    /// Of a thread.
+    pub windows: Windows,
+}
+
+/// How the turns are divided among windows.
+#[derive(Clone, Copy, Debug)]
+pub struct Windows {
+    /// Of all windows together.
     pub turns: usize,
-    pub windows: usize,
+    /// Of each but the last.
+    pub each: usize,
+}
+
+impl Windows {
+    fn even(turns: usize, most: usize) -> Self {
+        Self { turns, each: turns.div_ceil(turns.div_ceil(most)) }
+    }
+
+    pub fn count(self) -> usize {
+        self.turns.div_ceil(self.each)
+    }
+}
+
+impl Sweep<'_> {
+    /// Of a window.
+    pub fn blocks(&self) -> usize {
+        self.threads.div_ceil(THREADS as usize - self.division.form.overlap())
+    }
 }

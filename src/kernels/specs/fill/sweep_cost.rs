@@ -1,12 +1,13 @@
-//! Chooses the sweep of a linear fill, by counting instructions.
+//! Chooses the sweep of a linear fill, by counting instructions. The counts start from the SASS, and
+//! are fitted to sweeps that were timed one by one on an H100.
 
-use super::sweep::{Division, Form, LINE_VECTORS, Source, Sweep, THREADS, entries};
+use super::sweep::{Division, Form, SECTOR_VECTORS, Source, Stage, Sweep, THREADS};
 
 /// About as many threads as a large card runs at once.
-const CARD_THREADS: f64 = 2e5;
+const CARD_THREADS: f64 = 135e3;
 /// The instructions that a thread can execute for a vector while memory takes it.
-const FREE_INSTRUCTIONS: f64 = 165.0;
-const TURNS: [usize; 9] = [1, 2, 4, 8, 12, 16, 24, 32, 64];
+const FREE_INSTRUCTIONS: f64 = 135.0;
+const TURNS: [usize; 9] = [1, 2, 4, 6, 8, 12, 16, 24, 32];
 /// How many sweeps are tried with each number of turns.
 const FINALISTS: usize = 6;
 
@@ -14,13 +15,16 @@ impl<'a> Sweep<'a> {
     /// The cheapest, of [all](Division::all) the divisions of a region.
     pub fn best(divisions: &'a [Division<'a>]) -> Self {
         let costed = |sweep: Self| (sweep.cost(), sweep);
-        let vectors = divisions[0].region.size() / divisions[0].lanes;
-        let likely_turns = (vectors / CARD_THREADS as usize).clamp(1, 16);
-        let sweeps = divisions.iter().flat_map(|division| division.sweeps(likely_turns));
+        let waves = (divisions[0].region.size() / divisions[0].lanes) as f64 / CARD_THREADS;
+        // Blocks that do not fill the card crowd on a part of it, so they should be short.
+        let few = if waves < 2.0 { 2.0 } else { 4.0 };
+        let most_turns = (waves.max((2.0 * waves).min(few)).round() as usize).max(1);
+        let sweeps = divisions.iter().flat_map(|division| division.sweeps(most_turns.min(16)));
         let mut sweeps = Vec::from_iter(sweeps.map(costed));
         sweeps.sort_by(|one, other| one.0.total_cmp(&other.0));
         let finals = sweeps.iter().take(FINALISTS).flat_map(|(_, sweep)| {
-            TURNS.into_iter().filter_map(|turns| sweep.division.sweep(sweep.step, turns))
+            let turns = TURNS.into_iter().take_while(|&turns| turns <= most_turns);
+            turns.map(|turns| sweep.division.sweep(sweep.step, turns))
         });
         let least = finals.map(costed).min_by(|one, other| one.0.total_cmp(&other.0));
         least.expect("the last dimension can always be turned").1
@@ -28,67 +32,84 @@ impl<'a> Sweep<'a> {
 
     /// In proportion to the eighth power of the time.
     fn cost(&self) -> f64 {
-        let vectors = self.division.region.size() as f64 / self.division.lanes as f64;
-        let all = |group: usize| (self.threads.next_multiple_of(group) * self.windows) as f64;
-        let (in_warps, in_blocks, turns) = (all(32), all(THREADS as usize), self.turns as f64);
-        // Warps without a turn still take the room of others.
-        let turning = (in_warps + in_blocks) / 2.0 * turns * (self.computing() + self.storing());
-        // Fewer threads than this take as long.
-        let idling = (CARD_THREADS / 4.0 / in_blocks).max(1.0);
-        let instructions = idling * (in_blocks * self.starting() + turning) / vectors;
-        // Memory is slower the more the card's stores are scattered, and the last threads to start
-        // leave part of the card idle.
-        let scattering = if self.slots.is_multiple_of(LINE_VECTORS) { 0.002 } else { 0.003 };
-        let slowing = (scattering + 0.05 * CARD_THREADS / vectors) * turns;
-        (instructions.powi(8) + FREE_INSTRUCTIONS.powi(8)) * (1.0 + slowing).powi(8)
+        let Division { region, lanes, alignment, .. } = *self.division;
+        let (vectors, windows) = (region.size() as f64 / lanes as f64, self.windows);
+        let threads = (self.blocks() * THREADS as usize) as f64;
+        let turns = windows.turns as f64 / windows.count() as f64;
+        // The share of the time that the last blocks take. They leave part of the card idle.
+        let tail = (CARD_THREADS * windows.each as f64 / (threads * windows.turns as f64)).min(1.0);
+        let each = self.starting() / turns + self.computing(turns, tail) + self.storing();
+        let instructions = threads * windows.turns as f64 * each / vectors;
+        // Memory is slower the longer a sector waits for its other half.
+        let splits_sectors = alignment == lanes || !self.slots.is_multiple_of(SECTOR_VECTORS);
+        let memory =
+            FREE_INSTRUCTIONS * (1.0 + turns * if splits_sectors { 0.0035 } else { 0.0003 });
+        (instructions.powi(8) + memory.powi(8)) * (1.0 + 0.33 * tail).powi(8)
     }
 
     /// The instructions of a thread before its first turn.
     fn starting(&self) -> f64 {
-        let Division { words, lanes, form, terms, .. } = self.division;
-        // Warps wait for those that make the tables, and conversions issue at half the rate.
-        let waiting = if *form == Form::Tables { 150.0 } else { 0.0 };
-        let slowness = if words.is_widened() { 1.2 } else { 1.0 };
-        let table_share =
-            ((self.turns * self.step) as f64 / entries(*words) as f64 + 0.13).min(1.0);
-        let (words, lanes) = (words.count() as f64, *lanes as f64);
-        let each = terms.iter().map(|term| {
-            let changing = match (term.source, term.pitch as f64) {
-                (Source::Position, _) => 0.0,
-                (_, pitch) if pitch < lanes => 7.5 * lanes,
-                (_, pitch) => share_of_warps(lanes / pitch) * (15.0 + 4.0 * words),
-            };
-            let share = if term.source == Source::Row { table_share } else { 1.0 };
-            15.0 + share * (40.0 + 4.5 * words + changing)
-        });
-        waiting + slowness * (150.0 + each.sum::<f64>())
+        let Division { words, lanes, form, ref stages, .. } = *self.division;
+        let adding = words.count() as f64 * if words.is_widened() { 3.0 } else { 1.0 };
+        let of_stage = |stage: &Stage| {
+            let each = stage.terms.iter().map(|term| match term.source {
+                Source::Row => 18.0,
+                Source::Quick => 10.0 + 7.0 * lanes as f64 + 2.4 * adding,
+                Source::Position => 90.0,
+                Source::Column => 54.0,
+            });
+            let wide = stage.terms.iter().skip_while(|term| term.source != Source::Quick).count();
+            if stage.is_apart() {
+                45.0
+            } else {
+                11.0 + each.sum::<f64>() + 0.9 * adding * wide as f64
+            }
+        };
+        stages.iter().map(of_stage).sum::<f64>() + if form.has_list() { 110.0 } else { 70.0 }
     }
 
-    /// Those that give a turn its vector.
-    fn computing(&self) -> f64 {
-        let Division { words, lanes, form, row, length, lead_in, .. } = *self.division;
-        let adding = self.division.stages() as f64 * if words.is_widened() { 36.0 } else { 14.0 };
-        if form == Form::Tables {
-            return adding;
+    /// Those that give one of `turns` its vector.
+    fn computing(&self, turns: f64, tail: f64) -> f64 {
+        let Division { words, lanes, form, row, lead_in, ref stages, .. } = *self.division;
+        let leading = self.division.leading().len();
+        let wide = if words.is_widened() { 24.0 } else { 10.0 };
+        let adding = wide * (stages.len() - leading) as f64 + 9.0 * leading as f64;
+        // A short launch lasts as long as its blocks in which nothing repeats.
+        let fresh = (self.changes() + 1.0 / turns).max(tail * tail).min(1.0);
+        match form {
+            Form::ShiftedTerms => adding + if words.is_widened() { 29.0 } else { 15.0 },
+            Form::ShiftedSums => 41.0 + fresh * (adding + 14.0),
+            Form::Listed => 14.0 + fresh * adding,
+            Form::Packed | Form::Rows | Form::Apart => {
+                let is_level = (lead_in | row).is_multiple_of(lanes);
+                let uneven = if is_level { 0.0 } else { share_of_warps(lanes as f64 / row as f64) };
+                11.0 + fresh * (32.0 + adding + uneven * 4.0 * lanes as f64)
+            }
         }
-        let is_level = (lead_in | row).is_multiple_of(lanes);
-        let uneven = if is_level { 0.0 } else { share_of_warps(lanes as f64 / row as f64) };
-        // About how many values the turned coordinate rounds to.
-        let levels = match words.0.bytes() {
-            _ if !words.0.is_float() => 0.0,
-            1 => 60.0,
-            2 => 4000.0,
-            _ => f64::INFINITY,
-        };
-        let stale = (levels * self.step as f64 / length as f64 + 1.0 / self.turns as f64).min(1.0);
-        12.0 + stale * (15.0 + 0.7 * adding + uneven * 5.0 * lanes as f64)
+    }
+
+    /// About the share of turns whose vector must be summed anew. A narrow float has few values for
+    /// coordinates to round to, and sums of them have fewer still.
+    fn changes(&self) -> f64 {
+        let Division { region, words, length, ref stages, .. } = *self.division;
+        let listed = self.division.terms().filter(|term| term.source == Source::Row);
+        match (listed.map(|term| region.length(term.dimension)).max(), words.0.bytes()) {
+            (Some(longest), _) if words.is_widened() => {
+                let levels = 10.0 + 5.0 * (longest as f64 / 12.0).log2().max(0.0);
+                levels / longest as f64 * if stages[0].terms.len() > 1 { 0.7 } else { 1.0 }
+            }
+            (None, _) if !words.0.is_float() => 0.0,
+            (None, 1) => 60.0 * self.step as f64 / length as f64,
+            (None, 2) => 4000.0 * self.step as f64 / length as f64,
+            _ => 1.0,
+        }
     }
 
     /// Those that store it, or what takes as long.
     fn storing(&self) -> f64 {
-        let Division { region, lanes, form, turned, run, alignment, lead_in, .. } = *self.division;
-        let (singly, slots) = (12.0 * lanes as f64, self.slots as f64);
-        25.0 + match form {
+        let Division { region, lanes, form, turned, run, lead_in, .. } = *self.division;
+        let (singly, slots) = (13.0 * lanes as f64, self.slots as f64);
+        19.0 + match form {
             Form::Apart if region.stride(turned).unsigned_abs() > region.finest_stride() => {
                 1.25 * singly
             }
@@ -96,10 +117,8 @@ impl<'a> Sweep<'a> {
             _ => {
                 let is_ragged = !lead_in.is_multiple_of(lanes);
                 let ends = f64::from(is_ragged) + f64::from(!run.is_multiple_of(lanes));
-                let splits_sectors = (is_ragged && alignment == lanes) || self.slots % 2 == 1;
                 singly * share_of_warps(ends / self.division.vectors() as f64)
                     + 1000.0 / slots.max(8.0)
-                    + if splits_sectors { 30.0 } else { 0.0 }
             }
         }
     }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::element::Element;
 use super::plan::Work;
 use super::region::Region;
-use super::sweep::Division;
+use super::sweep::{Division, Form};
 use super::{Fill, FillPlan, Map, linear};
 use crate::element::{F8E4M3, F8E5M2, Scalar, bf16, f16};
 use crate::layout::Strided;
@@ -125,9 +125,13 @@ fn a_large_fill_takes_several_turns() {
     }
 }
 
-fn check_sweeps<T: Scalar>(view: Strided) {
-    let v: Vec<T> = (0..view.rank()).map(|d| T::from_f64(0.3 + 0.7 * d as f64)).collect();
-    let (s, poison) = (T::from_f64(-3.3), T::from_f64(99.0));
+/// From a dimension's number to its coefficient.
+type Coefficients = fn(f64) -> f64;
+
+/// Fills `view` in every way. Returns their forms.
+fn check_sweeps<T: Scalar>(view: Strided, s: f64, v: Coefficients) -> Vec<Form> {
+    let v: Vec<T> = (0..view.rank()).map(|d| T::from_f64(v(d as f64))).collect();
+    let (s, poison) = (T::from_f64(s), T::from_f64(99.0));
     let mut expected = vec![poison; view.span().end + 20];
     ViewMut::new(&mut expected, view).unwrap().fill_linear(&v, s).unwrap();
     let region = Region::unmerged(&view, &Vec::from_iter(0..view.rank())).unwrap();
@@ -136,19 +140,22 @@ fn check_sweeps<T: Scalar>(view: Strided) {
     assert!(divisions.len() >= view.rank());
     let sweeps = divisions.iter().flat_map(|division| division.sweeps(1));
     for (sweep, turns) in sweeps.zip([64, 3].into_iter().cycle()) {
-        let sweep = sweep.division.sweep(sweep.step, turns).unwrap();
+        let sweep = sweep.division.sweep(sweep.step, turns);
         let mut actual = vec![poison; expected.len()];
         let (blocks, plan) = sweep.launch(&std::array::from_fn(bits), to_bits(s));
         let format = Element::format(T::KIND, false) as u32;
         kernel.interpret([blocks, 1, 1], (&mut actual, format, plan)).unwrap();
-        let is_same = actual.iter().map(T::as_bytes).eq(expected.iter().map(T::as_bytes));
+        let is_nan = |x: &T| x.to_f64().is_nan();
+        let agree = |(a, b): (&T, &T)| a.as_bytes() == b.as_bytes() || (is_nan(a) && is_nan(b));
+        let is_same = actual.iter().zip(&expected).all(agree);
         assert!(is_same, "{:?} on {view}: {sweep:?}", T::KIND);
     }
+    divisions.iter().map(|division| division.form).collect()
 }
 
 #[test]
 fn every_way_to_sweep_a_linear_fill_equals_the_host() {
-    let views: [(&[usize], &[isize], usize); 10] = [
+    let views: [(&[usize], &[isize], usize); 14] = [
         (&[2, 3, 2803], &[8409, 2803, 1], 3),
         (&[3, 5, 3, 7, 3], &[315, 63, 21, 3, 1], 1),
         (&[7, 3, 5, 3, 3], &[1, 7, 21, 105, 315], 0),
@@ -159,13 +166,41 @@ fn every_way_to_sweep_a_linear_fill_equals_the_host() {
         (&[45, 2, 9], &[32, 9, 1], 5),
         (&[5, 35], &[-80, 2], 320),
         (&[1500], &[1], 1),
+        (&[9, 3, 20, 4], &[4, 36, 144, 1], 0),
+        (&[3, 11, 2, 17, 2, 3], &[2244, 204, 102, 6, 3, 1], 5),
+        (&[3, 37, 4, 3], &[-1000, 1, 40, 200], 2001),
+        (&[2, 3, 32, 5], &[480, 32, 1, 96], 16),
     ];
-    for (lengths, strides, offset) in views {
-        let view = Strided::new(lengths, strides, offset).unwrap();
-        for check in
-            [check_sweeps::<F8E4M3>, check_sweeps::<bf16>, check_sweeps::<f32>, check_sweeps::<i8>]
-        {
-            check(view);
+    let checks = [
+        check_sweeps::<F8E4M3>,
+        check_sweeps::<bf16>,
+        check_sweeps::<f32>,
+        check_sweeps::<f64>,
+        check_sweeps::<i8>,
+    ];
+    for check in checks {
+        let forms = Vec::from_iter(views.iter().flat_map(|&(lengths, strides, offset)| {
+            check(Strided::new(lengths, strides, offset).unwrap(), -3.3, |d| 0.3 + 0.7 * d)
+        }));
+        use Form::*;
+        for form in [Listed, ShiftedTerms, ShiftedSums, Packed, Rows, Apart] {
+            assert!(forms.contains(&form), "no view is swept as {form:?}");
+        }
+    }
+}
+
+#[test]
+fn sweeps_keep_negative_zero_saturation_and_nan() {
+    let by_rows = Strided::row_major(&[11, 3, 7, 5]).unwrap();
+    let numbers: [(f64, Coefficients); 4] = [
+        (-0.0, |_| -0.0),
+        (400.0, |d| [9000.0, -300.0][d as usize % 2]),
+        (f64::INFINITY, |d| -2000.0 * d),
+        (1.0, |d| if d == 1.0 { f64::NAN } else { 1e-5 }),
+    ];
+    for view in [by_rows, by_rows.permute(&[3, 0, 2, 1]).unwrap()] {
+        for check in [check_sweeps::<F8E4M3>, check_sweeps::<F8E5M2>, check_sweeps::<f16>] {
+            numbers.iter().for_each(|&(s, v)| _ = check(view, s, v));
         }
     }
 }

@@ -29,6 +29,16 @@ impl Words {
         VECTOR_BYTES / self.0.bytes() / self.lanes()
     }
 
+    /// The words of a vector as it lies in memory.
+    pub fn stored(self) -> usize {
+        VECTOR_BYTES / self.kind().bytes()
+    }
+
+    /// The words that hold only the first and the last lane of a vector, as their own first and last.
+    pub fn ends(self) -> usize {
+        2_usize.div_ceil(self.lanes())
+    }
+
     /// The elements of a word.
     pub fn lanes(self) -> usize {
         if self.is_widened() { 2 } else { self.kind().bytes() / self.0.bytes() }
@@ -56,6 +66,15 @@ impl Words {
         })
     }
 
+    /// The word that an addition leaves no trace of. Of floats that is -0.
+    pub fn nothing(self) -> u64 {
+        self.repeated(u64::from(self.0.is_float()) << (self.lane_bits() - 1))
+    }
+
+    pub fn clear(self, sums: &[Word]) {
+        assign(sums, std::iter::repeat(self.constant(self.nothing())));
+    }
+
     /// The word with the low bits of `lane(k)` in lane `k`.
     fn joined(self, lane: impl Fn(usize) -> Word) -> Word {
         let (bits, ones) = (self.lane_bits(), self.constant(u64::MAX >> (64 - self.lane_bits())));
@@ -63,29 +82,32 @@ impl Words {
             .fold(lane(0) & ones, |word, k| word | (lane(k) & ones) << (k * bits) as u32)
     }
 
-    /// For [`select`](Self::select): the vector with ones in its first `count` lanes, and else zeros.
+    /// For [`spread`](Self::spread): the vector with ones in its first `count` lanes, and else zeros.
     pub fn leading(self, count: Value<u32>) -> Vec<Word> {
-        let (lanes, lane_bits) = (self.lanes() as u32, self.lane_bits() as u32);
-        let word = |k: u32| match lanes {
+        let bits = (Value::constant(1_u32) << count.min(16)) - 1;
+        // Shifted copies of the bits put the one of each lane at that lane's start.
+        let word = |k: u32| match self.lanes() {
             1 => count.gt(k).cast_to(self.kind()),
-            _ => {
-                let others = ((k + 1) * lanes - count.min((k + 1) * lanes)).min(lanes);
-                (Value::constant(self.repeated(1)) >> (others * lane_bits)).cast_to(U32)
-            }
+            2 => ((bits | bits << 15) >> (2 * k) & 0x1_0001).untyped(),
+            _ => (((bits >> (4 * k) & 15) * 0x20_4081) & 0x0101_0101).untyped(),
         };
         (0..self.count() as u32).map(word).collect()
     }
 
-    /// The vector with the element of `yes` where `masks` has ones, and elsewhere that of `no`. Each
-    /// of those words has one element in all its lanes.
-    pub fn select(self, masks: &[Word], [yes, no]: [Word; 2]) -> Vec<Word> {
-        if self.lanes() == 1 {
-            return masks.iter().map(|mask| mask.ne(self.constant(0)).select(yes, no)).collect();
+    /// The vector with the first of its [`ends`](Self::ends) where `masks` has ones, and elsewhere
+    /// the last.
+    pub fn spread(self, masks: &[Word], ends: &[Word]) -> Vec<Word> {
+        if let [first, last] = *ends {
+            return masks
+                .iter()
+                .map(|mask| mask.ne(self.constant(0)).select(first, last))
+                .collect();
         }
         // By multiplying, as the unit for logic is busy converting.
         let shift = 32 - self.lane_bits() as u32;
-        let difference = (yes >> shift) - (no >> shift);
-        masks.iter().map(|&mask| mask * difference + no).collect()
+        let (first, last) = (ends[0] << shift >> shift, ends[0] >> shift);
+        let (difference, level) = (first - last, last * self.constant(self.repeated(1)));
+        masks.iter().map(|&mask| mask * difference + level).collect()
     }
 
     /// The type of the coordinates that [`terms`](Self::terms) takes.
@@ -98,16 +120,17 @@ impl Words {
     }
 
     /// Each lane's coordinate, as an element, times the [`splat`](Self::splat) `v`.
-    pub fn terms(self, coordinates: &[Value<Untyped>], v: Value<u64>) -> Word {
+    pub fn terms(self, coordinates: &[Value<Untyped>], v: Value<u64>) -> Vec<Word> {
         let v = v.cast_to(self.kind());
-        match self.0 {
+        let word = |coordinates: &[Value<Untyped>]| match self.0 {
             F8E4M3 | F8E5M2 | F16 | Bf16 => {
                 let rounded = Pair::Join(self.0).of(coordinates).untyped();
-                self.round(Pair::Mul(self.pair_kind()).of(&[rounded, v]).untyped())
+                Pair::Mul(self.pair_kind()).of(&[rounded, v]).untyped()
             }
             F32 | F64 => (coordinates[0] * v.reinterpret_as(self.0)).reinterpret_as(self.kind()),
             _ => self.joined(|k| coordinates[k] * v),
-        }
+        };
+        self.round(&Vec::from_iter(coordinates.chunks(self.lanes()).map(word)))
     }
 
     fn pair_kind(self) -> ScalarKind {
@@ -130,8 +153,18 @@ impl Words {
         }
     }
 
-    pub fn round(self, word: Word) -> Word {
-        if self.is_widened() { Pair::Round(self.0).of(&[word]).untyped() } else { word }
+    /// [`add`](Self::add) on each word.
+    pub fn sums(self, a: &[Word], b: &[Word]) -> Vec<Word> {
+        a.iter().zip(b).map(|(&a, &b)| self.add(a, b)).collect()
+    }
+
+    pub fn rounded_sums(self, a: &[Word], b: &[Word]) -> Vec<Word> {
+        self.round(&self.sums(a, b))
+    }
+
+    pub fn round(self, words: &[Word]) -> Vec<Word> {
+        let round = |&word: &Word| Pair::Round(self.0).of(&[word]).untyped();
+        if self.is_widened() { words.iter().map(round).collect() } else { words.to_vec() }
     }
 
     /// Rounds a vector, and gives its words as they lie in memory.
@@ -141,4 +174,8 @@ impl Words {
         }
         words.chunks(2).map(|two| Pair::Pack(self.0).of(two).untyped()).collect()
     }
+}
+
+pub fn assign(variables: &[Word], values: impl IntoIterator<Item = Word>) {
+    variables.iter().zip(values).for_each(|(variable, value)| variable.assign(value));
 }
