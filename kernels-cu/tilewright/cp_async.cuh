@@ -31,9 +31,13 @@ __device__ __forceinline__ void cp_async(unsigned address, const void* source,
 __device__ __forceinline__ void cp_async_once(unsigned address, const void* source) {
     unsigned long long policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(address),
-                 "l"(source), "l"(policy)
-                 : "memory");
+    // The mask changes no address, but keeps ptxas from adding its parts in the instruction. Given
+    // a policy and a part that is uniform, ptxas 13.0 emits an illegal one.
+    asm volatile(
+        "{ .reg .u32 whole; and.b32 whole, %0, 0x7FFFFFFF;"
+        " cp.async.cg.shared.global.L2::cache_hint [whole], [%1], 16, %2; }" ::"r"(address),
+        "l"(source), "l"(policy)
+        : "memory");
 }
 
 // Makes one group of this thread's copies since the last call. A group may be empty.
