@@ -22,8 +22,7 @@ public:
                                          unsigned size)
         : operand(operand) {
         const unsigned lane = anew<900>(tw::lane_index()), row = lane % 8;
-        const unsigned mn_half = kIsLeft ? lane / 8 % 2 : lane / 16;
-        const unsigned k_half = kIsLeft ? lane / 16 : lane / 8 % 2;
+        const auto [mn_half, k_half] = quarter_of<kIsLeft>(lane);
         k = 8 * k_half + (operand.mn_major ? row : 0);
         const unsigned start = Lines::placed(operand, turn) + k * operand.depth_pitch;
 #pragma unroll
@@ -41,7 +40,7 @@ public:
                                          unsigned further, unsigned depth, bool is_last) const {
 #pragma unroll
         for (int i = 0; i < kFragments; ++i) {
-            unsigned address = swizzled(starts[i] + further, operand);
+            unsigned address = swizzled_as(operand, starts[i] + further);
             if (is_last && depth + k >= p.depth)
                 address = tw::shared_base() + p.zeros + address % kCacheLine;
             operand.mn_major ? tw::ldmatrix<true>(to[i], address) : tw::ldmatrix(to[i], address);
@@ -52,11 +51,6 @@ private:
     const SmallOperand& operand;
     unsigned k, starts[kFragments];
 };
-
-// Keeps a value in a register, which the compiler would otherwise work out anew for each matrix.
-__device__ __forceinline__ void keep(unsigned& value) {
-    value = __shfl_sync(~0u, value, tw::lane_index());
-}
 
 // Gathers the fragments of a whole matrix element by element, from lines of any alignment. For the
 // smallest matrices that costs less than aligning them.
@@ -98,7 +92,7 @@ public:
             const auto element = [&](int i) {
                 return shared_at<unsigned short>(start + offsets[eights][2 * half + i]);
             };
-            unsigned& word = to[eights / 2][kIsLeft ? 2 * half + eights % 2 : n % 4];
+            unsigned& word = to[eights / 2][word_of<kIsLeft>(eights % 2, half)];
             word = 0;
             if (half < kHalves) {
                 asm("prmt.b32 %0, %1, %2, %3;"

@@ -4,16 +4,7 @@
 // all of a turn's matrices follow each other. For `ldmatrix`, each is in whole chunks of 16 bytes.
 #pragma once
 
-#include "fetch.cuh"
-
-// Exchanges the chunks within each 128 bytes. Padding the lines instead would slow `cp.async`.
-__device__ __forceinline__ unsigned swizzled(unsigned address, unsigned bits, unsigned shift = 3) {
-    return address ^ (address >> shift & bits);
-}
-
-__device__ __forceinline__ unsigned swizzled(unsigned address, const SmallOperand& operand) {
-    return swizzled(address, operand.swizzle, operand.swizzle_shift);
-}
+#include "lines.cuh"
 
 // Lines that all start on a chunk are copied to their place, in the two buffers by turns. Others
 // arrive as they lie. A kernel that gathers reads them like that. In any other they arrive in the
@@ -24,17 +15,8 @@ public:
                                      unsigned matrices)
         : operand(operand), data(operand.data + offset), count(matrices * operand.lines.divisor) {}
 
-    // Only a hint to the L2 cache, so it may come before the previous kernel has ended.
     __device__ __forceinline__ void prefetch() const {
-#if __CUDA_ARCH__ >= 900
-        const unsigned skipped = -shift() % 16, bytes = count * operand.line_bytes;
-        if (!operand.gapless || bytes < skipped + 16) return;
-        unsigned long long policy;
-        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-        asm volatile(
-            "cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(data + skipped),
-            "r"((bytes - skipped) / 16 * 16), "l"(policy));
-#endif
+        if (operand.gapless) prefetch_once(data, count * operand.line_bytes);
     }
 
     // `follows` promises that the operand's previous matrix is part of the view.
@@ -46,11 +28,13 @@ public:
 #pragma unroll 2
             for (unsigned at = 16 * threadIdx.x; at < count * operand.pitch;
                  at += 16 * blockDim.x) {
-                copy(swizzled(to + at, operand), data + at);
+                copy(swizzled_as(operand, to + at), data + at);
             }
         } else if (operand.aligned) {
             for_each_chunk(to, [&](unsigned line, unsigned byte, unsigned place) {
-                copy_start(place, source(line) + byte, min(operand.line_bytes - byte, 16u));
+                fetch_start_of_piece<16>(place, source(line) + byte,
+                                         min(operand.line_bytes - byte, 16u),
+                                         operand.data + operand.end);
             });
         } else if (operand.gapless) {
             copy_as_they_lie(arrived(), follows);
@@ -89,11 +73,6 @@ private:
         operand.spares_cache ? tw::cp_async_once(to, from) : tw::cp_async<16>(to, from);
     }
 
-    __device__ __forceinline__ void copy_start(unsigned to, const unsigned char* from,
-                                               unsigned valid) const {
-        fetch_start_of_piece<16>(to, from, valid, operand.data + operand.end);
-    }
-
     __device__ __forceinline__ unsigned arrived() const {
         return tw::shared_base() + operand.buffers.data[1];
     }
@@ -110,7 +89,7 @@ private:
         const auto [first, byte] = operand.by_pitch.div_rem(16 * threadIdx.x);
         const unsigned step = 8 * operand.eights_at_once;
         if (first >= step) return;
-        unsigned place = swizzled(buffer + 16 * threadIdx.x, operand);
+        unsigned place = swizzled_as(operand, buffer + 16 * threadIdx.x);
 #pragma unroll 1
         for (unsigned line = first; line < count; line += step, place += step * operand.pitch)
             visit(line, byte, place);
@@ -124,12 +103,19 @@ private:
         unsigned at = 16 * threadIdx.x + (16 * threadIdx.x < first ? step : 0);
 #pragma unroll 1
         for (; at < end / 16 * 16; at += step) copy(to + at, from + at);
-        if (at < end) copy_start(to + at, from + at, end - at);
-        if (const unsigned at = shift() + 2 * threadIdx.x; at < min(first, end)) {
+        // A ragged end is copied as a whole chunk, unless that would leave the operand. `copy_part`
+        // would do, but after it nvcc keeps the gathers' bases out of uniform registers.
+        const bool may_end_late = from + (end + 15) / 16 * 16 <= operand.data + operand.end;
+        if (may_end_late && at < end) copy(to + at, from + at);
+        const auto copy_elements = [&](unsigned start, unsigned stop) {
+            const unsigned at = start + 2 * threadIdx.x;
+            if (at >= stop) return;
             Fetch<2> fetch;
             fetch.start(to + at, from + at, true);
             fetch.land();
-        }
+        };
+        copy_elements(shift(), min(first, end));
+        if (!may_end_late) copy_elements(max(first, end / 16 * 16), end);
     }
 
     // The 16 bytes from any even shared address. A line's last chunk ends in zeros.

@@ -148,6 +148,13 @@ impl Shape {
         match kind {
             Kind::Matmul => Self::matmul(&[], sizes),
             Kind::Scaled => Self::scaled(sizes),
+            // A few larger matrices with one short side, as in attention.
+            Kind::Batched if rng.random_ratio(1, 3) => {
+                let most = if rng.random() { 16 } else { 140 };
+                let mut sides = [sizes[0], extent(rng, most)];
+                sides.shuffle(rng);
+                Self::matmul(&[extent(rng, 6)], [sides[0], sides[1], extent(rng, 300)])
+            }
             Kind::Batched => {
                 let batch: Vec<_> = (0..rng.random_range(1..4)).map(|_| extent(rng, 40)).collect();
                 let mut shape = Self::matmul(&batch, [(); 3].map(|()| extent(rng, 150)));

@@ -6,8 +6,9 @@ use crate::codegen::{In, LaunchShape, Out};
 use crate::cuda::{Compiled, Family, Gpu, Launcher, Result};
 use crate::element::DeviceType;
 use crate::kernels::specs::gemm::portable::{
-    Blocks, Ending, FewChannels, FewChannelsKernel, FewChannelsParams, Finish, FinishParams,
-    LoopKernel, LoopParams, SmallBatch, SmallKernel, SmallParams, Tiled,
+    BandKernel, BandParams, Bands, Blocks, Ending, FewChannels, FewChannelsKernel,
+    FewChannelsParams, Finish, FinishParams, LoopKernel, LoopParams, SmallBatch, SmallKernel,
+    SmallParams, Tiled,
 };
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 
@@ -16,6 +17,7 @@ use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 pub struct PortableKernels {
     pub loops: Family<LoopKernel, LoopParams>,
     pub small: Family<SmallKernel, SmallParams>,
+    pub bands: Family<BandKernel, BandParams>,
     pub few_channels: Family<FewChannelsKernel, FewChannelsParams>,
     pub finishes: Family<Ending, FinishParams>,
 }
@@ -34,6 +36,10 @@ macro_rules! include_portable_kernels {
             small: $crate::include_family!(
                 concat!($name, "_small"),
                 specs::SmallKernel::all(&$recipe)
+            ),
+            bands: $crate::include_family!(
+                concat!($name, "_bands"),
+                specs::BandKernel::all(&$recipe)
             ),
             few_channels: $crate::include_family!(
                 concat!($name, "_few_channels"),
@@ -108,12 +114,17 @@ impl FinishPlan {
     }
 }
 
-fn shape<P: DeviceType>(kernel: &Compiled<P>, blocks: &Blocks) -> LaunchShape {
-    LaunchShape {
-        block: [blocks.threads, 1, 1],
-        shared_bytes: blocks.shared_bytes,
-        ..kernel.shape()
-    }
+/// # Safety
+/// As for [`Launcher::launch_as`].
+unsafe fn launch_blocks<P: DeviceType>(
+    launcher: &mut Launcher<'_>,
+    kernel: &Compiled<P>,
+    &Blocks { grid, threads, shared_bytes }: &Blocks,
+    params: &P,
+) -> Result<()> {
+    let shape = LaunchShape { block: [threads, 1, 1], shared_bytes, ..kernel.shape() };
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch_as(kernel, grid, shape, params) }
 }
 
 /// The kernels take a null addend to mean that it is not read.
@@ -127,6 +138,7 @@ enum Route {
     Empty(Box<FinishPlan>),
     Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
     Small(Box<SmallBatch>, Compiled<SmallParams>),
+    Bands(Box<Bands>, Compiled<BandParams>),
     FewChannels(Box<FewChannels>, Compiled<FewChannelsParams>),
 }
 
@@ -163,11 +175,15 @@ impl PortablePlan {
             let kernel = runnable(gpu, &kernels.small, &small.kernel)?;
             Some(plan(small.seconds, Route::Small(Box::new(small), kernel)))
         });
+        let bands = Bands::plans(card, problem).into_iter().filter_map(|bands| {
+            let kernel = runnable(gpu, &kernels.bands, &bands.kernel)?;
+            Some(plan(bands.seconds, Route::Bands(Box::new(bands), kernel)))
+        });
         let few_channels = FewChannels::plans(card, problem).into_iter().filter_map(|few| {
             let kernel = runnable(gpu, &kernels.few_channels, &few.kernel)?;
             Some(plan(few.seconds, Route::FewChannels(Box::new(few), kernel)))
         });
-        let mut plans: Vec<_> = tiled.chain(small).chain(few_channels).collect();
+        let mut plans: Vec<_> = tiled.chain(small).chain(bands).chain(few_channels).collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         Ok(plans)
     }
@@ -203,17 +219,13 @@ impl PortablePlan {
             match &self.route {
                 Route::Empty(finish) => finish.launch(launcher, addresses, hook, In::NULL),
                 Route::Small(small, kernel) => {
-                    let shape = shape(kernel, &small.blocks);
-                    launcher.launch_as(
-                        kernel,
-                        small.blocks.grid,
-                        shape,
-                        &small.bind(addresses, hook),
-                    )
+                    launch_blocks(launcher, kernel, &small.blocks, &small.bind(addresses, hook))
+                }
+                Route::Bands(bands, kernel) => {
+                    launch_blocks(launcher, kernel, &bands.blocks, &bands.bind(addresses, hook))
                 }
                 Route::FewChannels(few, kernel) => {
-                    let shape = shape(kernel, &few.blocks);
-                    launcher.launch_as(kernel, few.blocks.grid, shape, &few.bind(addresses, hook))
+                    launch_blocks(launcher, kernel, &few.blocks, &few.bind(addresses, hook))
                 }
                 Route::Tiled(tiled, kernel, finish) => {
                     for params in tiled.bind(addresses, hook, workspace) {
@@ -233,6 +245,7 @@ impl fmt::Display for PortablePlan {
             Route::Empty(_) => f.write_str("the epilogue alone"),
             Route::Tiled(tiled, ..) => tiled.fmt(f),
             Route::Small(small, _) => small.fmt(f),
+            Route::Bands(bands, _) => bands.fmt(f),
             Route::FewChannels(few, _) => few.fmt(f),
         }
     }

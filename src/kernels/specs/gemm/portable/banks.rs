@@ -1,13 +1,15 @@
 //! The bank conflicts of the kernels' accesses to shared memory, but for those of the main loop's
 //! tiles. Each layout here mirrors the addresses that a warp computes in CUDA.
 
+use std::array;
 use std::sync::LazyLock;
 
+use super::band_operand::{LONGEST_LINE, SLICE_DEPTH, unaligned_pitch};
 use super::output::RUN;
 use super::small_batch::MOST_THREADS;
 use crate::error::{Error, expect};
 use crate::layout::Swizzle;
-use crate::layout::analysis::Access;
+use crate::layout::analysis::{Access, listed_conflicts};
 use crate::{ensure, layout, prove, tri, try_layout};
 
 /// Proves that an access has no worse conflicts than `most`.
@@ -15,7 +17,10 @@ pub(super) const fn at_most(most: i64, access: &Access) -> Result<(), Error> {
     if most == 1 {
         return access.conflict_free();
     }
-    let found = tri!(access.bank_conflicts());
+    within(most, tri!(access.bank_conflicts()))
+}
+
+const fn within(most: i64, found: i64) -> Result<(), Error> {
     ensure!(
         found <= most,
         Hardware,
@@ -76,9 +81,10 @@ prove!({
 /// work for constants, so a build script does it, once.
 pub(super) fn prove_all_pitches() -> Result<(), Error> {
     static PROOF: LazyLock<Result<(), Error>> = LazyLock::new(|| {
-        // A block's threads cover at least 8 lines, with 16 bytes each.
-        prove_lines((2 * MOST_THREADS).into())?;
+        // In small_batch.cu a block's threads cover at least 8 lines, with 16 bytes each.
+        prove_lines((2 * MOST_THREADS.max(LONGEST_LINE)).into())?;
         prove_gathers()?;
+        prove_unaligned_bands()?;
         prove_staging()
     });
     *PROOF
@@ -108,6 +114,56 @@ fn prove_gathers() -> Result<(), Error> {
     (1..=32).try_for_each(|line| at_most(4, &gather([2 * line, 1], 1)?))
 }
 
+/// Those of the gathers of bands.cu from lines of this pitch, which a planner asks for often. A
+/// read that starts a whole word further only renames the banks.
+pub(super) fn band_gather_conflicts(pitch: u32, mn_major: bool) -> Result<i64, Error> {
+    let [lane_step, row_step] = if mn_major { [2 * pitch, 2] } else { [4, pitch] }.map(i64::from);
+    let degree = |start| {
+        let at =
+            |lane: usize| Some(start + lane as i64 % 4 * lane_step + lane as i64 / 4 * row_step);
+        Ok::<_, Error>(listed_conflicts(&array::from_fn::<_, 32, _>(at), 2, Swizzle::NONE)?.degree)
+    };
+    Ok(degree(0)?.max(degree(2)?))
+}
+
+/// Proves the copies and the gathers of bands.cu for unaligned lines of any length and stride.
+fn prove_unaligned_bands() -> Result<(), Error> {
+    let across_lines = (16..=LONGEST_LINE).step_by(16).map(|len| (len, true));
+    for (len, mn_major) in across_lines.chain([(SLICE_DEPTH, false)]) {
+        for stride in (0..32).step_by(2) {
+            let pitch = unaligned_pitch(len, mn_major, stride)?;
+            within(2, band_gather_conflicts(pitch, mn_major)?)?;
+            // Eight lanes in a row, wherever they start in a line, and it in a chunk.
+            let (chunks, pitch) = (i64::from(len / 8 + 1), i64::from(pitch));
+            for (first, shift) in (0..8 * chunks).map(|case| (case / 8, case % 8 * 2)) {
+                let at = |lane: i64| (shift + lane / chunks * pitch) / 16 * 16 + lane % chunks * 16;
+                let lanes: [_; 8] = array::from_fn(|lane| Some(at(first + lane as i64)));
+                within(
+                    if len == 16 { 3 } else { 2 },
+                    listed_conflicts(&lanes, 16, Swizzle::NONE)?.degree,
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Proves the accesses to a warp's sums in bands.cu, which lie in lines of this width and pitch.
+pub(super) fn prove_band_sums(along_left: bool, width: i64, pitch: i64) -> Result<(), Error> {
+    let (steps, run) = if along_left { ([2 * pitch, 1], 1) } else { ([2, pitch], 2) };
+    let stores = try_layout!(((4, 8), 2) : ((steps[0], steps[1]), 8))?;
+    Access::starts(&stores.unswizzled(), 4, run).conflict_free()?;
+    // A narrow tile has its lanes on several lines.
+    for width in (4..=(2 * width - 1).ilog2()).map(|log| 1 << log) {
+        for run in [1, RUN as i64] {
+            let lanes = (width / run).min(32);
+            let reads = try_layout!(((lanes, 32 / lanes), 2) : ((run, pitch), pitch))?;
+            at_most(if width == 16 { 2 } else { 1 }, &Access::starts(&reads.unswizzled(), 4, run))?;
+        }
+    }
+    Ok(())
+}
+
 /// Longer lines have no bound but their number, as a store has no conflict within a line.
 fn prove_staging() -> Result<(), Error> {
     for (bytes, paired) in [(2, false), (2, true), (4, false), (4, true)] {
@@ -121,7 +177,7 @@ fn prove_staging() -> Result<(), Error> {
     Ok(())
 }
 
-/// The swizzle, on bytes, of small_batch.cu's lines of this pitch. It spreads as many lines as
+/// The swizzle, on bytes, of aligned lines of this pitch. It spreads as many lines as
 /// would start in the same bank.
 pub(super) const fn swizzle_of_lines(pitch: i64) -> Result<Swizzle, Error> {
     let zeros = pitch.trailing_zeros() as i64 - 4;

@@ -362,7 +362,7 @@ fn seconds(
     let bytes = 2.0 * inputs.iter().product::<f64>()
         + touches * pixels * filters * problem.flavor.output.bytes() as f64;
     let filling = f64::from((params.sets * params.slots.get()).div_ceil(THREADS)) * 900.0;
-    LAUNCH_SECONDS
-        + cycle_seconds(card, filling)
-        + slowest([computing, memory_seconds(card, 1.08 * bytes)])
+    // Memory idles while a block waits for single elements.
+    let moving = memory_seconds(card, bytes * if params.contiguous { 1.08 } else { 1.2 });
+    LAUNCH_SECONDS + cycle_seconds(card, filling) + slowest([computing, moving])
 }

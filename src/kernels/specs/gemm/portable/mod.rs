@@ -5,9 +5,12 @@
 // Only the launchers and their macros name these.
 #![doc(hidden)]
 
+mod band_operand;
+mod bands;
 mod banks;
 mod few_channels;
 mod finish;
+mod lines;
 mod main_loop;
 mod modes;
 mod output;
@@ -20,6 +23,7 @@ mod tests;
 mod tile;
 mod window;
 
+pub use bands::{BandKernel, BandParams, Bands};
 pub use few_channels::{FewChannels, FewChannelsKernel, FewChannelsParams};
 pub use finish::{Finish, FinishParams};
 pub use main_loop::{LoopKernel, LoopParams, Tiled};
@@ -36,6 +40,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
     kernels
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
+        .family(&family("bands"), BandKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {
             kernel.declare(recipe)
         })

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::banks::{self, Staged};
+use super::lines::{has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
 use super::small_operand::{CACHE_LINE, SmallOperand};
@@ -10,7 +11,7 @@ use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
     Blocks, CHUNK, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
 };
-use crate::codegen::{In, Kernel, TypeAlias};
+use crate::codegen::{Kernel, TypeAlias};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Mode, Problem, Recipe};
 use crate::layout::Properties;
@@ -207,11 +208,8 @@ impl<'a> Products<'a> {
         let (outer, inner, depth) = (outer?, inner?, only_mode(&problem.depth)?);
         let matrix = problem.batch.last().copied().unwrap_or(UNIT_MODE);
         let staged = (outer.len * inner.len).saturating_mul(problem.flavor.output.bytes());
-        let is_taken = problem.flavor.inputs[0].bytes() == 2
-            && problem.padded.is_empty()
-            && problem.groups.is_none()
-            && problem.block_scales.is_none()
-            && staged.max(depth.len) < LEAST_SHARED_BYTES as usize;
+        let is_taken =
+            has_plain_16_bit_inputs(problem) && staged.max(depth.len) < LEAST_SHARED_BYTES as usize;
         is_taken.then_some(Self {
             problem,
             transposed,
@@ -394,9 +392,7 @@ impl SmallBatch {
     /// The kernel's parameters.
     pub fn bind(&self, addresses: &Addresses, hook: &HookOperands) -> SmallParams {
         let mut params = self.params;
-        let mut inputs = [addresses.a, addresses.b].map(In::from_address);
-        inputs.rotate_left(params.to.transposed.into());
-        [params.left.data, params.right.data] = inputs;
+        [params.left.data, params.right.data] = left_and_right(addresses, params.to.transposed);
         params.to.bind(addresses, hook);
         params
     }
@@ -471,5 +467,9 @@ fn seconds(
     // Blocks with fixed shares drift apart, so the last ones leave the memory idle.
     let moving = memory_seconds(card, bytes) * (1.0 + 0.004 * later_turns.min(16.0));
     let limits = [cycle_seconds(card, issuing), cycle_seconds(card, waiting), moving];
-    0.75 * LAUNCH_SECONDS + slowest(limits) + cycle_seconds(card, last * f64::from(instructions))
+    // Few blocks of a large share fit together, so nothing overlaps the first one's loads.
+    let starting = (bytes / f64::from(params.shares) - 40e3).max(0.0) / 20.0;
+    0.75 * LAUNCH_SECONDS
+        + slowest(limits)
+        + cycle_seconds(card, starting + last * f64::from(instructions))
 }

@@ -1,7 +1,8 @@
 //! An operand of the kernel for small matrices: how it is copied, and where it lies.
 
 use super::CHUNK;
-use super::banks::{gather, swizzle_of_lines};
+use super::banks::gather;
+use super::lines::{LineSwizzle, Lines};
 use super::modes::{Input, input_span};
 use super::tile::LEAST_SHARED_BYTES;
 use crate::codegen::In;
@@ -29,9 +30,7 @@ params! {
         last_masks: Array<u32, 4>,
         /// In shared memory.
         buffers: Array<u32, 2>,
-        /// The address bits that change, and how far above them are those that change them.
-        swizzle: u32,
-        swizzle_shift: u32,
+        swizzle: LineSwizzle,
         by_pitch: Divisor,
         /// A block's threads cover this many times 8 lines, a chunk each.
         eights_at_once: u32,
@@ -57,13 +56,8 @@ impl SmallOperand {
         threads: u32,
     ) -> Option<Self> {
         let stride = input.stride();
-        let is_contiguous = |mode: &Mode| mode.len == 1 || stride(mode) == 1;
-        let mn_major = !is_contiguous(&depth) || (depth.len == 1 && is_contiguous(&mn));
-        let (along, lines) = if mn_major { (mn, depth) } else { (depth, mn) };
-        is_contiguous(&along).then_some(())?;
+        let Lines { mn_major, along, lines, aligned } = Lines::of(problem, [mn, depth], input)?;
         let line_bytes = 2 * along.len as u32;
-        let aligned = input.alignment(problem) == 16
-            && problem.batch.iter().chain([&lines]).all(|mode| stride(mode) % 8 == 0);
         let line_stride = if lines.len == 1 { along.len as isize } else { stride(&lines) };
         let matrix_gap = match matrix.len {
             1 => 0,
@@ -75,7 +69,6 @@ impl SmallOperand {
         let in_bytes = |elements: isize| i32::try_from(elements).ok()?.checked_mul(2);
         let pitch = line_bytes.next_multiple_of(CHUNK);
         pitch.checked_mul(lines.len as u32).filter(|&bytes| bytes < LEAST_SHARED_BYTES)?;
-        let swizzle = swizzle_of_lines(pitch.into()).ok()?;
         let last_mask = u128::MAX >> (8 * (pitch - line_bytes));
         Some(Self {
             data: In::NULL,
@@ -86,8 +79,7 @@ impl SmallOperand {
             lines: Divisor::new(lines.len as u32).ok()?,
             last_masks: Array::from_fn(|word| (last_mask >> (32 * word)) as u32),
             buffers: Array::new([0; 2]),
-            swizzle: ((1 << swizzle.bits()) - 1) * CHUNK,
-            swizzle_shift: swizzle.shift() as u32,
+            swizzle: LineSwizzle::of(pitch)?,
             by_pitch: Divisor::new(pitch).ok()?,
             eights_at_once: Some(threads * CHUNK / (8 * pitch)).filter(|&eights| eights > 0)?,
             pitch,

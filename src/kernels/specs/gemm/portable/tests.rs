@@ -147,6 +147,37 @@ fn small_matrices_share_a_block() {
 }
 
 #[test]
+fn bands_take_few_rows_and_odd_depths_but_no_large_product() {
+    let ratio = |batch, sizes| {
+        let problem = batched(batch, sizes);
+        let small = SmallBatch::plans(&CARD, &problem).into_iter().map(|plan| plan.seconds);
+        Bands::plans(&CARD, &problem)[0].seconds
+            / small.fold(best_tiled(&problem).seconds, f64::min)
+    };
+    for tokens in [197, 257, 577, 1025] {
+        for head in [32, 64, 80, 128] {
+            assert!(ratio(512, [tokens, head, tokens]) < 1.0, "{tokens} tokens, heads of {head}");
+            assert!(ratio(512, [4, 4 * tokens, head]) < 1.0, "4 rows, {tokens} by {head}");
+        }
+    }
+    assert!(ratio(1, [4096; 3]) > 1.0);
+    assert!(ratio(100_000, [9; 3]) > 1.0);
+}
+
+#[test]
+fn bands_need_contiguous_lines_that_ascend() {
+    let with = |change: fn(&mut Problem)| {
+        let mut problem = batched(8, [197, 64, 197]);
+        change(&mut problem);
+        Bands::plans(&CARD, &problem).len()
+    };
+    assert!(with(|problem| problem.batch[0].a *= -1) > 0);
+    assert_eq!(with(|problem| problem.rows[0].a *= -1), 0);
+    assert_eq!(with(|problem| problem.depth[0].a = 2), 0);
+    assert_eq!(with(|problem| problem.rows[0].a = 1 << 30), 0);
+}
+
+#[test]
 fn first_layers_gather_from_patches() {
     for (channels, taps, stride, padding) in
         [(3, 7, 2, 3), (3, 3, 1, 1), (3, 4, 4, 0), (1, 5, 1, 2), (8, 7, 2, 3)]
