@@ -61,6 +61,29 @@ __device__ __forceinline__ void multicast_box(unsigned destination, const Tensor
            ", [%7], %8, %9", "r"(destination), "r"(barrier), "h"(blocks), "l"(policy));
 }
 
+// In im2col mode: a run of pixels, from the window that starts at {c, w, h, image} on. Each is the
+// tap that lies `right` and `down` in its window; both are below 256.
+__device__ __forceinline__ void load_pixels(unsigned destination, const TensorMap& map,
+                                            const Coordinates<4>& at, unsigned short right,
+                                            unsigned short down, unsigned barrier) {
+    constexpr int kRank = 4;
+    TW_TMA_RANK(4, "%1, %2, %3, %4", "cp.async.bulk.tensor",
+                ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%6], ",
+                ", [%7], {%8, %9}", "r"(destination), "r"(barrier), "h"(right), "h"(down));
+}
+
+__device__ __forceinline__ void multicast_pixels(unsigned destination, const TensorMap& map,
+                                                 const Coordinates<4>& at, unsigned short right,
+                                                 unsigned short down, unsigned barrier,
+                                                 unsigned short blocks) {
+    constexpr int kRank = 4;
+    TW_TMA_RANK(4, "%1, %2, %3, %4", "cp.async.bulk.tensor",
+                ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes.multicast::cluster "
+                "[%6], ",
+                ", [%7], {%8, %9}, %10", "r"(destination), "r"(barrier), "h"(right), "h"(down),
+                "h"(blocks));
+}
+
 // Brings a box into the L2 cache.
 template <int kRank>
 __device__ __forceinline__ void prefetch_box(const TensorMap& map, const Coordinates<kRank>& at) {

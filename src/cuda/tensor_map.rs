@@ -60,24 +60,38 @@ impl<'a> Launcher<'a> {
             steps[i] = dimension.step as u32;
         }
         let mut map = MaybeUninit::<sys::CUtensorMap>::uninit();
-        // SAFETY: each array has an entry for every dimension (the pitches from the second on),
-        // and the driver only records the address. If it succeeds, it has written the map.
+        // The two encoders differ only in what they are told of a box.
+        macro_rules! encode {
+            ($encoder:ident, $($of_box:expr),+) => {
+                sys::$encoder(
+                    map.as_mut_ptr(),
+                    data_type(spec),
+                    spec.dimensions().len() as u32,
+                    start.address() as *mut c_void,
+                    lengths.as_ptr(),
+                    pitches[1..].as_ptr(),
+                    $($of_box),+,
+                    steps.as_ptr(),
+                    sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                    swizzle(spec.span()),
+                    // Fetching 256 bytes gains nothing on aligned rows, and costs up to 15% on others.
+                    sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                    sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+                )
+            };
+        }
+        // SAFETY: each array has an entry for every dimension (the pitches from the second on, and
+        // the corners for W and H), and the driver only records the address. If it succeeds, it
+        // has written the map.
         let words = unsafe {
-            sys::cuTensorMapEncodeTiled(
-                map.as_mut_ptr(),
-                data_type(spec),
-                spec.dimensions().len() as u32,
-                start.address() as *mut c_void,
-                lengths.as_ptr(),
-                pitches[1..].as_ptr(),
-                sides.as_ptr(),
-                steps.as_ptr(),
-                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                swizzle(spec.span()),
-                // Fetching 256 bytes gains nothing on aligned rows, and costs up to 15% on others.
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            )
+            match spec.windows() {
+                None => encode!(cuTensorMapEncodeTiled, sides.as_ptr()),
+                Some((corners, pixels)) => {
+                    let [lower, upper] = corners.map(|corner| corner.map(i32::from));
+                    let (lower, upper) = (lower.as_ptr(), upper.as_ptr());
+                    encode!(cuTensorMapEncodeIm2col, lower, upper, sides[0], pixels.into())
+                }
+            }
             .result()?;
             map.assume_init().opaque
         };

@@ -65,6 +65,23 @@ fn tma_names_the_rule_that_a_tile_or_a_view_breaks() {
 }
 
 #[test]
+fn windows_start_and_end_near_the_edges_of_their_map() {
+    let dimension = |length, stride| MapDimension { length, stride, ..MapDimension::UNIT };
+    let channels = MapDimension { box_length: 64, ..dimension(64, 1) };
+    let all = [channels, dimension(200, 64), dimension(9, 12800), dimension(2, 115_200)];
+    let map = |rank: usize, first, counts, pixels| {
+        TensorMapSpec::new(ScalarKind::F16, &all[..rank], SwizzleSpan::B128)?
+            .of_windows(MapWindows { first, counts, pixels })
+    };
+    assert_eq!(map(4, [-1, 0], [200, 7], 96).unwrap().windows(), Some(([[-1, 0], [-1, -2]], 96)));
+    assert_refused(map(3, [0, 0], [200, 9], 96), "4 dimensions, not 3");
+    assert_refused(map(4, [0, 0], [200, 9], 1025), "not 1025");
+    assert_refused(map(4, [0, 0], [200, 0], 96), "needs one along each axis");
+    assert_refused(map(4, [-129, 0], [300, 9], 96), "300 windows from -129");
+    assert_refused(map(4, [0, 0], [71, 9], 96), "a length of 200");
+}
+
+#[test]
 fn a_plan_places_its_regions_and_counts_a_stage() {
     let tile = TmaTile::new(&swizzled_tile([64, 64], Major::K, 2).unwrap(), 2).unwrap();
     let start = SharedPlan::planner().buffers("Scales", 260, 4, 3).tiles("A", &tile, 3);

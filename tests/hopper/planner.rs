@@ -4,8 +4,9 @@ use tilewright::Error;
 use tilewright::element::bf16;
 use tilewright::kernels::specs::gemm::hopper::*;
 use tilewright::kernels::specs::gemm::{Checked, Problem, Tensor};
-use tilewright::kernels::{Activation, Flavor, Fusion, Product, Recipe};
+use tilewright::kernels::{Activation, Convolution, Flavor, Fusion, Product, Recipe};
 use tilewright::layout::atom::Major;
+use tilewright::layout::hopper::TensorMapSpec;
 use tilewright::layout::{Properties, Strided};
 
 const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
@@ -23,7 +24,7 @@ fn matmul([m, n, k]: [usize; 3]) -> Problem {
 }
 
 fn best(problem: &Problem) -> Result<Choice, Error> {
-    let configs = configurations(&Recipe::new([BF16])?, bundled_tilings);
+    let configs = configurations(&Recipe::new([problem.flavor])?, bundled_tilings);
     let all = choices(problem, &configs, &Properties::H100, &[132, 66, 30, 15], Output::Callers)?;
     Ok(all.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap())
 }
@@ -43,6 +44,7 @@ fn a_tiling_that_cannot_work_says_why() {
     for (tiling, reason) in [
         (Tiling::new([128, 256, 64], 5, 2), "bytes of shared memory"),
         (Tiling::new([256, 256, 32], 3, 1), "needs 288 registers"),
+        (Tiling { consumers: 3, ..Tiling::new([192, 208, 64], 3, 1) }, "is launched with 128"),
         (Tiling::new([192, 128, 64], 4, 1), "a multiple of 128 rows"),
         (Tiling::new([128, 128, 48], 4, 1), "96 bytes of K"),
         (Tiling { narrower: 16, ..Tiling::new([128, 128, 64], 4, 1) }, "cannot lose 128 columns"),
@@ -112,7 +114,7 @@ fn tma_never_stores_a_row_that_ends_inside_16_bytes() {
     let d = Strided::new(&[512, 1001], &[1008, 1], 0).unwrap();
     let product = Product::matmul(packed(&[512, 64]), packed(&[1001, 64]).transpose().unwrap(), d);
     let tiling = best(&lower(&product)).unwrap().config.tiling;
-    assert!(tiling.form == Form::UnalignedOutput || tiling.store == Store::Scattered, "{tiling}");
+    assert!(matches!(tiling.store, Store::Shifted | Store::Scattered), "{tiling}");
 }
 
 #[test]
@@ -156,4 +158,79 @@ fn a_last_wave_that_is_half_empty_is_halved_and_stores_nothing_twice() {
     let outputs = maps.iter().filter(|map| map.tensor == Tensor::Output);
     // The last row of tiles has the first map, and the others stop where it starts.
     assert!(outputs.map(|map| map.spec.dimensions()[1].length).eq([128 * 18 - 50, 128 * 17 - 50]));
+}
+
+fn convolution(geometry: Convolution, input: &[usize], filter: &[usize]) -> Problem {
+    let output = packed(&geometry.output_lengths(input, filter).unwrap());
+    lower(&Product::convolution(geometry, packed(input), packed(filter), output))
+}
+
+fn input_map(problem: &Problem) -> TensorMapSpec {
+    let maps = Mapping::new(problem, &best(problem).unwrap(), 0, &Properties::H100).unwrap().maps;
+    maps.iter().find(|map| map.tensor == Tensor::A).unwrap().spec
+}
+
+#[test]
+fn small_images_are_taken_in_runs_of_pixels() {
+    let geometry = Convolution { stride: [1, 2], dilation: [1, 1], padding: [(1, 1), (2, 0)] };
+    let map = input_map(&convolution(geometry, &[128, 7, 14, 512], &[512, 3, 3, 512]));
+    // Along W, the last of 7 windows starts at 10, which is 3 before the last pixel.
+    assert_eq!(map.windows().unwrap().0, [[-2, -1], [-3, -1]]);
+    assert!(map.dimensions().iter().map(|d| (d.length, d.step)).eq([
+        (512, 1),
+        (14, 2),
+        (7, 1),
+        (128, 1)
+    ]));
+}
+
+#[test]
+fn taps_that_are_far_apart_are_taken_in_boxes() {
+    for geometry in [Convolution::new().dilation(200), Convolution::new().padding(130)] {
+        let problem = convolution(geometry, &[128, 500, 512], &[512, 3, 512]);
+        assert_eq!(input_map(&problem).windows(), None);
+    }
+}
+
+#[test]
+fn a_kernel_without_clusters_takes_no_runs_of_pixels() {
+    let problem = convolution(Convolution::new().padding(1), &[128, 7, 7, 64], &[128, 3, 3, 64]);
+    let has_runs = |cluster| {
+        let configs = [Config::new(BF16, Tiling::new([128, 128, 64], 4, cluster))];
+        let all = choices(&problem, &configs, &Properties::H100, &[132, 66, 0, 0], Output::Callers);
+        all.unwrap().iter().any(|choice| choice.to_string().contains("runs of pixels"))
+    };
+    assert!(has_runs(2) && !has_runs(1));
+}
+
+#[test]
+fn pairs_share_the_rows_that_are_taken_by_phase() {
+    let [a, b, d] = [[1001, 1005], [1005, 1003], [1001, 1003]].map(|lengths| packed(&lengths));
+    let (problem, _) = lower(&Product::matmul(a, b, d)).repacked(&[Tensor::B], Major::Mn).unwrap();
+    let choice = best(&problem).unwrap().to_string();
+    assert!(choice.ends_with("pairs share A, rows taken by phase"), "{choice}");
+}
+
+#[test]
+fn a_gated_pair_swaps_sides_to_fit_its_rows() {
+    let (a, weight) = (packed(&[388, 4096]), packed(&[11008, 4096]).transpose().unwrap());
+    let problem = lower(&Product::matmul(a, weight, packed(&[388, 11008])).swiglu());
+    let choice = best(&problem).unwrap();
+    assert!(388_u32.next_multiple_of(choice.width) < 448, "{choice}");
+    let maps = Mapping::new(&problem, &choice, 0, &Properties::H100).unwrap().maps;
+    let spec = |tensor| maps.iter().find(|map| map.tensor == tensor).unwrap().spec;
+    assert_eq!(spec(Tensor::SecondWeight), spec(Tensor::B));
+}
+
+#[test]
+fn halves_never_differ_by_more_than_a_step() {
+    let configs = [Config::new(BF16, Tiling::new([128, 128, 64], 4, 2))];
+    let halves = |problem: &Problem| {
+        let all = choices(problem, &configs, &Properties::H100, &[132, 66, 0, 0], Output::Callers);
+        all.unwrap().iter().any(|choice| choice.waves == Waves::LastHalved)
+    };
+    let taps =
+        |channels| convolution(Convolution::new(), &[1, 20, 20, channels], &[128, 3, 3, channels]);
+    assert!(halves(&matmul([256, 256, 3 * 64])) && halves(&taps(4 * 64)));
+    assert!(!halves(&taps(3 * 64)));
 }

@@ -5,8 +5,11 @@
 
 constexpr unsigned kBlockRows = 64, kWarpRows = kBlockRows / tw::kWarpgroupWarps;
 constexpr int kValues = Accumulators::length(1);
-// A gated pair's second products are the second half of the accumulators.
-constexpr int kOutputValues = kUsesSecond ? kValues / 2 : kValues;
+// A gated pair's second products are the second half of each block's accumulators or, with the
+// operands swapped, of the blocks.
+constexpr int kOutputBlocks = kUsesSecond && kTransposedPieces ? kBlocks / 2 : kBlocks;
+constexpr int kOutputValues = kUsesSecond && !kTransposedPieces ? kValues / 2 : kValues;
+constexpr int kToSecond = (kBlocks - kOutputBlocks) * kValues + kValues - kOutputValues;
 
 // An affine epilogue has a bias and scales, and its kernel spends nothing on those that are absent.
 __device__ __forceinline__ bool has_scales(const HookOperands& hook) {

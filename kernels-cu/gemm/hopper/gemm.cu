@@ -4,7 +4,7 @@
 // for divergent, keeps nothing in uniform registers, and spends four moves on each wgmma.
 //
 // src/kernels/specs/gemm/hopper/ declares every size and layout that is named here, and includes
-// one of the two `Store`s.
+// one of the three `Store`s.
 
 #include <tilewright/grid.cuh>
 #include <tilewright/mainloop.cuh>
@@ -15,6 +15,10 @@
 
 // The stores of the last tile have left the staging buffers after this many steps.
 constexpr unsigned kStepsBeforePrepare = 3;
+// The first wgmma ignores the sums. But unless they are set, ptxas keeps them alive all through the
+// last tile's shifted store, and before 12.9 it serialises the wgmmas.
+constexpr bool kClearsSums =
+    kShiftsRows || 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1209;
 // Named barriers, one of each kind for each consumer.
 constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
 
@@ -122,12 +126,18 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
 __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Walk walk,
                                         ConsumerRing ring) {
     const unsigned index = warp / tw::kWarpgroupWarps;
-    const unsigned first_row = kPingPong ? 0 : index * kBlocks * kBlockRows;
+    const unsigned first_row = kPingPong ? 0 : index * kOutputBlocks * kBlockRows;
     const Consumer me{index, first_row, first_row + warp % tw::kWarpgroupWarps * kWarpRows};
     Store store(p, warp, me.warp_row);
     tw::publish_mbarriers(ring.blocks > 1);
     tw::allow_next_grid();
     tw::wait_for_previous_grid();
+    // Any earlier, these would delay the first loads.
+    if (warp == 0 && tw::elect_one()) {
+#pragma unroll 1
+        for (unsigned maps = p.target.maps; maps != 0; maps &= maps - 1)
+            tw::prefetch_map(p.maps.data[__ffs(maps) - 1]);
+    }
     bool skips = kPingPong && index == 1;
     if (skips) me.pass_turn();
     // The first tile is prepared while its first stage is on its way.
@@ -141,6 +151,7 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
         if (tile.halved) tile.live = halves.keeps();
         if (kGrouped && tile.left + me.warp_row >= tile.row_end) tile.live = false;
         Sums sums;
+        if (kClearsSums) memset(sums, 0, sizeof(sums));
         sum_tile(sums, p, tile, ring, store, me, steps_before_prepare);
         steps_before_prepare = kStepsBeforePrepare;
         if (tile.halved) halves.add_up(sums);
@@ -164,7 +175,6 @@ __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Wa
     tw::publish_mbarriers(ring.blocks > 1);
     if (has_tile) {
         if (!kGrouped) loader.prefetch_start();
-        tw::wait_for_previous_grid();
         do loader.load_tile(ring);
         while (loader.next_tile());
         // After a halved tile it is the consumers that wait for the other block.

@@ -41,7 +41,7 @@ public:
             for (; step < end; step += turns) {
                 Coordinates at = moved(place_, operand_.next_depth.data[0], step);
 #pragma unroll 1
-                for (unsigned box = 0; box < operand_.boxes >> (kUsesSecond && side_ == kRight);
+                for (unsigned box = 0; box < operand_.boxes >> is_gated();
                      ++box, at = moved(at, operand_.next_box)) {
                     for_each_slab(at, [&](const Coordinates& slab, unsigned) {
                         tw::prefetch_box(map(), slab);
@@ -53,18 +53,38 @@ public:
     }
 
     __device__ __forceinline__ void load_tile(Smem::Ring& ring) const {
-        if (walk_.shift(other_side()) > 0 && !halved() && !tile_.apart) {
-            load_steps<true>(ring);
+        if (kTakesWindows && operand_.box_pixels > 0) {
+            load_steps<Way::kWindows>(ring);
+        } else if (is_shared() && !halved() && !tile_.apart) {
+            load_steps<Way::kShared>(ring);
         } else {
-            load_steps<false>(ring);
+            load_steps<Way::kAlone>(ring);
         }
     }
 
 private:
+    enum class Way { kAlone, kShared, kWindows };
+
     // What this block fetches of each stage: every so-manieth box, for all that read it.
     struct Share {
         unsigned first_box, readers, ranks, boxes;
     };
+
+    __device__ __forceinline__ bool is_gated() const { return kUsesSecond && side_ == kGatedSide; }
+    __device__ __forceinline__ bool is_shared() const { return walk_.shift(other_side()) > 0; }
+
+    // From a flat pixel to where its window starts. A block fetches one box of such an operand.
+    __device__ __forceinline__ void find_window(Coordinates& place, unsigned box) const {
+        const Windows& windows = p_.windows;
+        unsigned rest = place.at[1] + box * operand_.box_pixels;
+#pragma unroll
+        for (int d = 0; d < 2; ++d) {
+            const auto [outer, index] = windows.counts.data[d].div_rem(rest);
+            place.at[1 + d] = windows.first.data[d] + index * windows.steps.data[d];
+            rest = outer;
+        }
+        place.at[3] = rest;
+    }
 
     __device__ __forceinline__ Side other_side() const { return side_ == kLeft ? kRight : kLeft; }
 
@@ -77,11 +97,11 @@ private:
 
     // A lone thread takes several clocks for each instruction, and small tiles wait for it. So
     // whatever can be is decided outside the loop over the first digit of depth.
-    template <bool kShared>
+    template <Way kWay>
     __device__ __forceinline__ void load_steps(Smem::Ring& ring) const {
         Share share{0, 1, 0, operand_.boxes};
         if (kGrouped && side_ == kLeft) share.boxes = min(share.boxes, row_blocks_of(tile_));
-        if (kShared) {
+        if (kWay != Way::kAlone) {
             share.first_box = walk_.place(other_side(), blockIdx.x);
             share.readers = 1 << walk_.shift(other_side());
             share.ranks = operand_.readers << (walk_.place(side_, blockIdx.x)
@@ -96,6 +116,9 @@ private:
         const unsigned run = first_digit_steps(p_, tile_), stride = 1 + halved();
         Coordinates start = moved(place_, along, halved() ? blockIdx.x % 2 : 0);
         if (!kUsesSecond) start = moved(start, operand_.next_box, share.first_box);
+        if (kWay == Way::kWindows) find_window(start, share.first_box);
+        // As late as can be: what comes before runs while the previous kernel ends.
+        tw::wait_for_previous_grid();
 #pragma unroll 1
         for (unsigned runs = p_.depth_runs, middle = 0; runs > 0; --runs) {
             Coordinates at = start;
@@ -103,9 +126,14 @@ private:
 #pragma unroll 1
             do {
                 ring.wait_empty();
-                if (tw::elect_one())
-                    load_stage<kShared>(share, at, first_stage + ring.stage * stage_stride,
-                                        ring.expect(bytes));
+                if (tw::elect_one()) {
+                    const unsigned to = first_stage + ring.stage * stage_stride;
+                    if constexpr (kWay == Way::kWindows) {
+                        load_pixels(share, at, to, ring.expect(bytes));
+                    } else {
+                        load_stage<kWay == Way::kShared>(share, at, to, ring.expect(bytes));
+                    }
+                }
                 // The first digit is one of a map's first two dimensions.
                 at.at[0] += stride * along.by.data[0];
                 at.at[1] += stride * along.by.data[1];
@@ -124,8 +152,8 @@ private:
 #pragma unroll 1
         while (true) {
             if constexpr (kUsesSecond) {
-                // A gated pair's second weight fills the second half of the right tile.
-                const bool second = side_ == kRight && box >= share.boxes / 2;
+                // A gated pair's second weight fills the second half of its tile.
+                const bool second = is_gated() && box >= share.boxes / 2;
                 load_slabs<kShared>(
                     second ? p_.maps.data[kSecondMap] : map(),
                     moved(at, operand_.next_box, second ? box - share.boxes / 2 : box), to, barrier,
@@ -148,6 +176,20 @@ private:
                 tw::multicast_box(to + offset, from, slab, barrier, ranks, operand_.cache_policy);
             } else {
                 tw::load_box(to + offset, from, slab, barrier, operand_.cache_policy);
+            }
+        });
+    }
+
+    __device__ __forceinline__ void load_pixels(const Share& share, const Coordinates& at,
+                                                unsigned to, unsigned barrier) const {
+        if (share.first_box >= share.boxes) return;
+        for_each_slab(at, [&](const Coordinates& slab, unsigned offset) {
+            const tw::Coordinates<4> window{slab.at[0], slab.at[1], slab.at[2], slab.at[3]};
+            const unsigned short right = slab.at[4], down = slab.at[4] >> 16;
+            if (is_shared()) {
+                tw::multicast_pixels(to + offset, map(), window, right, down, barrier, share.ranks);
+            } else {
+                tw::load_pixels(to + offset, map(), window, right, down, barrier);
             }
         });
     }

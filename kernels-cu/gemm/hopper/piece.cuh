@@ -85,3 +85,9 @@ private:
         return pair;
     }
 };
+
+// The runs of the pieces in this column of them, of which the last may be cut.
+constexpr __device__ int runs_in_column(int column) {
+    const int runs = (kOutputValues - column * kPieceValues) / Run::kValues;
+    return runs < Run::kInPiece ? runs : Run::kInPiece;
+}

@@ -2,22 +2,16 @@
 // TMA, so it waits for no other warp. The addend arrives through the same buffers.
 #pragma once
 
-#include <tilewright/epilogue.cuh>
 #include <tilewright/mbarrier.cuh>
 
-#include "piece.cuh"
-#include "vectors.cuh"
-#include "walk.cuh"
+#include "results.cuh"
 
-// Piece i is in block i % kBlocks, at column i / kBlocks * kPieceColumns.
+// Piece i is in block i % kOutputBlocks, at column i / kOutputBlocks * kPieceColumns.
 constexpr int kPiecesAcross = (kWidest + kPieceColumns - 1) / kPieceColumns,
-              kPieces = kBlocks * kPiecesAcross;
-// Added to a piece's clips, this names the map for a piece that the tile ends in.
-constexpr unsigned kLastPiece = 4;
-constexpr bool kStoresRows = kUnalignedOutput || kRaggedRows;
+              kPieces = kOutputBlocks * kPiecesAcross;
 constexpr int kFirstHeld = kPieces - kHeldPieces;
 // Where a tile's column vectors fit in registers beside its sums and the epilogue's own.
-constexpr int kEpilogueRegisters = 52 + 20 * kBlocks;
+constexpr int kEpilogueRegisters = 52 + 20 * kOutputBlocks;
 constexpr int kSumRegisters =
     (kBlocks + kPromotes) * kValues + kHeldPieces * Run::kInPiece * Run::kWords;
 constexpr int kVectorRegisters = 2 * kPiecesAcross * RightSide::kVectors;
@@ -38,10 +32,9 @@ public:
     // Before `publish_mbarriers`.
     __device__ __forceinline__ Store(const HopperParams& p, unsigned warp, unsigned warp_row)
         : p_(p), warp_(warp), warp_row_(warp_row) {
-        if (warp == 0) prefetch_maps(0);
         if (!tw::elect_one()) return;
 #pragma unroll
-        for (int i = 0; i < kBuffers && has_addend(); ++i) tw::mbarrier_init(barrier(i), 1);
+        for (int i = 0; i < kBuffers && has_addend(p_); ++i) tw::mbarrier_init(barrier(i), 1);
     }
 
     // How many of its steps `prepare` should wait. Blocks share their reads only while they keep in
@@ -49,7 +42,7 @@ public:
     // times, as their stages would queue behind all their addends at once.
     __device__ __forceinline__ unsigned delay(unsigned steps) const {
         constexpr unsigned kGoldenRatio = 0x9E3779B9, kLargeTile = 128 * 176;
-        if (!has_addend()) return 0;
+        if (!has_addend(p_)) return 0;
         const bool is_large = kTileRows * width() >= kLargeTile;
         const unsigned left = min(steps, is_large ? 64 : 32);
         const unsigned consumer = (blockIdx.x * kConsumerWarps + warp_) / tw::kWarpgroupWarps;
@@ -62,8 +55,7 @@ public:
         send_held();
         if (!kPingPong || reads_operands()) find(tile);
         if (reads_operands()) fetch_vectors();
-        if (p_.target.clips != 0) prefetch_maps(clips(tile));
-        if (!has_addend() || !tile.live || !tw::elect_one()) return;
+        if (!has_addend(p_) || !tile.live || !tw::elect_one()) return;
         tw::wait_stores_read();
 #pragma unroll 1
         for (int piece = 0; has_piece(piece); ++piece) {
@@ -81,12 +73,12 @@ public:
         if (kPingPong) find(tile);
         // Apart, so that a product spends nothing on what it does not have.
         const bool uses_spares =
-            kSpareBuffers > 0 && has_addend() && is_last && has_piece(kBuffers);
-        if (has_addend()) wait_for_addend(0);
+            kSpareBuffers > 0 && has_addend(p_) && is_last && has_piece(kBuffers);
+        if (has_addend(p_)) wait_for_addend(0);
         if (uses_spares) load_rest_of_addend(ring);
         if (has_scales(p_.hook)) {
             store<Reads::kScales>(tile, sums, uses_spares);
-        } else if (has_addend()) {
+        } else if (has_addend(p_)) {
             store<Reads::kAddend>(tile, sums, uses_spares);
         } else if (kServesLinear && !reads_vectors(p_.hook)) {
             store<Reads::kSums>(tile, sums);
@@ -101,17 +93,14 @@ public:
     }
 
 private:
-    // The last of what an epilogue may read. Scales are those of an affine one, and no other
-    // vectors.
-    enum class Reads { kSums, kVectors, kAddend, kScales };
-
     __device__ __forceinline__ bool reads_operands() const {
-        return reads_vectors(p_.hook) || has_addend();
+        return reads_vectors(p_.hook) || has_addend(p_);
     }
 
     __device__ __forceinline__ void fetch_vectors() {
         const unsigned lane = tw::lane_index();
-        const unsigned row = first_row() + lane % kBlocks * kBlockRows + lane / kBlocks % kWarpRows;
+        const unsigned row =
+            first_row() + lane % kOutputBlocks * kBlockRows + lane / kOutputBlocks % kWarpRows;
         LeftSide::prefetch(p_.hook, min(row, row_end() - 1));
         if constexpr (kLoadsVectorsEarly) {
 #pragma unroll
@@ -126,28 +115,28 @@ private:
     __device__ __forceinline__ void store(const Tile& tile, const Sums& sums,
                                           bool uses_spares = false) {
         constexpr bool kAddend = kReads >= Reads::kAddend, kVectors = kReads >= Reads::kVectors;
-        const bool adds = kReads == Reads::kScales ? has_addend() : kAddend;
+        const bool adds = kReads == Reads::kScales ? has_addend(p_) : kAddend;
         PieceVectors columns, next_columns;
         if (kVectors && kLoadsVectorsAhead) load_columns(next_columns, 0);
-        Input rows[kBlocks][2];
+        Input rows[kOutputBlocks][2];
 #pragma unroll
-        for (int i = 0; i < 2 * kBlocks && kVectors; ++i) {
+        for (int i = 0; i < 2 * kOutputBlocks && kVectors; ++i) {
             const unsigned row = first_row() + i / 2 * kBlockRows +
                                  row_of(tw::lane_index(), i % 2 * kSecondRowValue);
-            rows[i / 2][i % 2] = row_input(min(row, row_end() - 1), tile);
+            rows[i / 2][i % 2] = row_input(p_.hook, min(row, row_end() - 1), tile);
         }
 #pragma unroll
         for (int i = 0; i < kPieces; ++i) {
             if (!has_piece(i)) break;
-            const int block = i % kBlocks, first_value = i / kBlocks * kPieceValues;
-            const unsigned column = first_column() + i / kBlocks * kPieceColumns;
+            const int block = i % kOutputBlocks, first_value = i / kOutputBlocks * kPieceValues;
+            const unsigned column = first_column() + i / kOutputBlocks * kPieceColumns;
             if (kVectors && block == 0) {
                 if (!kLoadsVectorsEarly && !kLoadsVectorsAhead)
-                    load_columns(next_columns, i / kBlocks);
-                columns.decode(p_.hook,
-                               kLoadsVectorsEarly ? early_columns_[i / kBlocks] : next_columns);
-                if (kLoadsVectorsAhead && i + kBlocks < kPieces)
-                    load_columns(next_columns, i / kBlocks + 1);
+                    load_columns(next_columns, i / kOutputBlocks);
+                columns.decode(
+                    p_.hook, kLoadsVectorsEarly ? early_columns_[i / kOutputBlocks] : next_columns);
+                if (kLoadsVectorsAhead && i + kOutputBlocks < kPieces)
+                    load_columns(next_columns, i / kOutputBlocks + 1);
             }
             const bool holds = !kAddend && i >= kFirstHeld;
             const unsigned at = i >= kBuffers && uses_spares ? spare(i) : buffer(i);
@@ -156,12 +145,8 @@ private:
             for (int index = 0; index < runs_in(i); ++index) {
                 Run run{};
                 if (adds) run.read(at, index);
-                if constexpr (kVectors) {
-                    apply<kReads>(run, index * Run::kValues, &sums[block][first_value], rows[block],
-                                  columns, column);
-                } else {
-                    scale(run, &sums[block][first_value + index * Run::kValues]);
-                }
+                apply<kReads>(p_.hook, run, index * Run::kValues, &sums[block][first_value],
+                              rows[block], columns, column);
                 if (holds) {
                     held_[holds ? i - kFirstHeld : 0][index] = run;
                     continue;
@@ -169,7 +154,7 @@ private:
                 if (!adds && index == 0) claim_buffer(i);
                 run.write(at, index);
             }
-            if (!holds) send(i, at, kMayHalve ? clips_ : adds ? clips(tile) : 0);
+            if (!holds) send(i, at);
             if (adds && !uses_spares && i >= kRefillLag && has_piece(i - kRefillLag + kBuffers))
                 refill(i - kRefillLag + kBuffers);
         }
@@ -178,57 +163,6 @@ private:
 
     __device__ __forceinline__ void load_columns(PieceVectors& columns, int piece_column) const {
         columns.load(p_.hook, first_column() + piece_column * kPieceColumns, column_end() - 1);
-    }
-
-    __device__ __forceinline__ Input row_input(unsigned row, const Tile& tile) const {
-        Input in = tw::scalar_input<Accumulator>(p_.hook);
-        LeftSide::index(in) = row;
-        in.batch = kGrouped ? 0 : tile.batch;
-#pragma unroll
-        for (int i = 0; i < LeftSide::kVectors; ++i)
-            LeftSide::element(in, i) = tw::load_element(LeftSide::vector(p_.hook, i), row);
-        return in;
-    }
-
-    // Replaces the addend in `run`, which starts at a piece's value `first`, by the hook's results.
-    template <Reads kReads>
-    static __device__ __forceinline__ void apply(Run& run, int first, const Accumulator* sums,
-                                                 const Input (&rows)[2],
-                                                 const PieceVectors& columns,
-                                                 unsigned first_column) {
-#pragma unroll
-        for (int quad = first; quad < first + Run::kValues; quad += kQuad) {
-            float per_column[2][2];
-#pragma unroll
-            for (int i = 0; i < 2 * RightSide::kVectors; ++i) {
-                const bool is_absent =
-                    kAffine && kReads < Reads::kScales && i / 2 == RightSide::kScales;
-                per_column[i / 2][i % 2] = is_absent ? 1 : columns.get(i / 2, quad + i % 2);
-            }
-            Accumulator results[kQuad];
-#pragma unroll
-            for (int value = quad; value < quad + kQuad; ++value) {
-                Input in = rows[half_of(value)];
-                RightSide::index(in) = first_column + column_of(tw::lane_index(), value);
-                in.accumulator = sums[value];
-                if (kUsesSecond) in.second = sums[value + kValues - kOutputValues];
-#pragma unroll
-                for (int i = 0; i < RightSide::kVectors; ++i)
-                    RightSide::element(in, i) = per_column[i][value % 2];
-                if (kReads >= Reads::kAddend) in.matrix = run.get(value - first);
-                if (kAffine && kReads < Reads::kScales) in.per_row[0] = in.per_column[1] = 1;
-                results[value - quad] = epilogue(in);
-            }
-            run.set_pair(quad - first, results[0], results[1]);
-            run.set_pair(quad - first + 2, results[2], results[3]);
-        }
-    }
-
-    __device__ __forceinline__ void scale(Run& run, const Accumulator* sums) const {
-        const Accumulator alpha = tw::scalar_input<Accumulator>(p_.hook).scalar[0];
-#pragma unroll
-        for (int i = 0; i < Run::kValues; i += 2)
-            run.set_pair(i, alpha * sums[i], alpha * sums[i + 1]);
     }
 
     // All blocks reach their epilogues together, and memory takes a while to absorb that. So the
@@ -242,7 +176,7 @@ private:
 #pragma unroll
             for (int run = 0; run < runs_in(i); ++run)
                 held_[i - kFirstHeld][run].write(buffer(i), run);
-            send(i, buffer(i), kMayHalve ? clips_ : 0);
+            send(i, buffer(i));
         }
     }
 
@@ -253,16 +187,12 @@ private:
         return column < kNarrowest || (column < kWidest && column < width());
     }
     __device__ __forceinline__ bool has_piece(int piece) const {
-        return reaches(piece / kBlocks * kPieceColumns);
+        return reaches(piece / kOutputBlocks * kPieceColumns);
     }
     static constexpr __device__ int runs_in(int piece) {
-        const int runs = (kOutputValues - piece / kBlocks * kPieceValues) / Run::kValues;
-        return runs < Run::kInPiece ? runs : Run::kInPiece;
+        return runs_in_column(piece / kOutputBlocks);
     }
 
-    __device__ __forceinline__ bool has_addend() const {
-        return kUsesMatrix && !kPhased && p_.target.addend;
-    }
     __device__ __forceinline__ unsigned buffer(int piece) const {
         return Smem::Staging::at(warp_ * kBuffers + piece % kBuffers);
     }
@@ -274,9 +204,11 @@ private:
     }
 
     __device__ __forceinline__ void find(const Tile& tile) {
-        origin_ = moved(locate(p_.target.placement, tile), warp_row_, 0);
+        const Coordinates corner = locate(p_.target.placement, tile);
+        origin_ = moved(corner, warp_row_, 0);
+        clips_ = p_.target.clips &
+                 ((corner.at[0] < last_start(0)) | (corner.at[1] < last_start(1)) << 1);
         if (kRaggedRows) row_end_ = tile.row_end;
-        if (kMayHalve) clips_ = clips(tile);
     }
 
     // Rows and columns are those of the accumulators: the left side and the right.
@@ -297,23 +229,8 @@ private:
         return p_.target.placement.axes.data[dimension].limit;
     }
 
-    // A last tile that steps back shares elements with the one before. Where the two might store
-    // different values there, the other tiles stop where the last starts: in dimension 0 if bit 0
-    // of this is set, and in dimension 1 if bit 1 is.
-    __device__ __forceinline__ unsigned clips(const Tile& tile) const {
-        const Axis* axes = p_.target.placement.axes.data;
-        return p_.target.clips & ((advance_of(axes[0], tile) < last_start(0)) |
-                                  (advance_of(axes[1], tile) < last_start(1)) << 1);
-    }
-
-    __device__ __forceinline__ const tw::TensorMap& output_map(unsigned clips) const {
-        return p_.maps.data[clips == 0 ? kOutputMap : kLeftMap + clips];
-    }
-
-    __device__ __forceinline__ void prefetch_maps(unsigned clips) const {
-        if ((kStoresRows && p_.target.tma_columns == 0) || !tw::elect_one()) return;
-        tw::prefetch_map(output_map(clips));
-        if (width() % kPieceColumns != 0) tw::prefetch_map(output_map(clips + kLastPiece));
+    __device__ __forceinline__ const tw::TensorMap& output_map(unsigned number) const {
+        return p_.maps.data[number == 0 ? kOutputMap : kLeftMap + number];
     }
 
     // A tile may span several dimensions on each side, in powers of two.
@@ -328,7 +245,8 @@ private:
     }
 
     __device__ __forceinline__ Coordinates place(int piece) const {
-        return moved(origin_, piece % kBlocks * kBlockRows, piece / kBlocks * kPieceColumns);
+        return moved(origin_, piece % kOutputBlocks * kBlockRows,
+                     piece / kOutputBlocks * kPieceColumns);
     }
 
     // Every piece commits one group, so a buffer's last store is a fixed number of groups back.
@@ -339,32 +257,35 @@ private:
         __syncwarp();
     }
 
-    __device__ __forceinline__ void send(int piece, unsigned from, unsigned clips) const {
+    __device__ __forceinline__ void send(int piece, unsigned from) const {
         const Coordinates at = place(piece);
-        const bool by_threads = (kStoresRows && at.at[0] + kPieceColumns > p_.target.tma_columns) ||
-                                (kRaggedRows && at.at[1] + kWarpRows > row_end());
+        const bool by_threads = kRaggedRows && (at.at[0] + kPieceColumns > p_.target.tma_columns ||
+                                                at.at[1] + kWarpRows > row_end());
         if (!by_threads) tw::fence_async_proxy();
         __syncwarp();
-        if (by_threads) store_rows(from, at, clips);
-        if (!reaches((piece / kBlocks + 1) * kPieceColumns - 1)) clips += kLastPiece;
+        if (by_threads) store_rows(from, at);
+        const bool is_whole = reaches((piece / kOutputBlocks + 1) * kPieceColumns - 1);
         if (tw::elect_one()) {
-            if (!by_threads) tw::store_box(output_map(clips), at, from, p_.target.cache_policy);
+            if (!by_threads)
+                tw::store_box(output_map(clips_ + (is_whole ? 0 : kLastPiece)), at, from,
+                              p_.target.cache_policy);
             tw::commit_stores();
         }
     }
 
-    // For rows that TMA cannot address, or that end before their map's do.
-    __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at,
-                                               unsigned clips) const {
+    // For rows that end before their map's do, and such a tile's that TMA cannot address.
+    __device__ __forceinline__ void store_rows(unsigned buffer, const Coordinates& at) const {
         constexpr int kTurns = (kPieceColumns + tw::kWarpThreads - 1) / tw::kWarpThreads,
                       kBatch = kSumRegisters < 128 ? 16 : 8;
         const Target& target = p_.target;
         const unsigned lane = tw::lane_index();
         Output* row =
             reinterpret_cast<Output*>(target.output) + offset_of(at, target.output_strides) + lane;
-        const int rows = min(int{kWarpRows}, int(clips & 2 ? last_start(1) : row_end()) - at.at[1]);
-        const int columns = min(int{kPieceColumns},
-                                int(clips & 1 ? last_start(0) : target.lengths.data[0]) - at.at[0]);
+        const int rows =
+            min(int{kWarpRows}, int(clips_ & 2 ? last_start(1) : row_end()) - at.at[1]);
+        const int columns =
+            min(int{kPieceColumns},
+                int(clips_ & 1 ? last_start(0) : target.lengths.data[0]) - at.at[0]);
 #pragma unroll 1
         for (int first = 0; first < rows; first += kBatch) {
             // The compiler would not move a read of shared memory ahead of a store.
@@ -384,7 +305,7 @@ private:
                 }
             }
         }
-        if (has_addend()) tw::fence_async_proxy();
+        if (has_addend(p_)) tw::fence_async_proxy();
         __syncwarp();
     }
 
@@ -398,7 +319,7 @@ private:
         ring.wait_finished();
         __syncwarp();
         if (!tw::elect_one()) return;
-        const int pieces = kBlocks * ((width() + kPieceColumns - 1) / kPieceColumns);
+        const int pieces = kOutputBlocks * ((width() + kPieceColumns - 1) / kPieceColumns);
         tw::mbarrier_arrive_expecting(barrier(0), (pieces - kBuffers) * Smem::Staging::bytes);
 #pragma unroll 1
         for (int piece = kBuffers; piece < pieces; ++piece)
@@ -420,7 +341,11 @@ private:
     unsigned warp_, warp_row_, addend_parities_ = 0;
     // Of the warp's first piece.
     Coordinates origin_;
-    unsigned row_end_, clips_;
+    unsigned row_end_;
+    // A last tile that steps back shares elements with the one before. Where those are many, or the
+    // two might store different values there, the other tiles stop where the last starts: in
+    // dimension 0 if bit 0 of this is set, and in dimension 1 if bit 1 is.
+    unsigned clips_;
     PieceVectors early_columns_[kPiecesAcross];
     bool holding_ = false;
     Run held_[kHeldPieces > 0 ? kHeldPieces : 1][Run::kInPiece];

@@ -12,6 +12,9 @@ using Coordinates = tw::Coordinates<kMapRank>;
 // The sides of the product, as the planner numbers them.
 enum Side { kLeft, kRight, kBatch };
 
+// The side of a gated pair's weights.
+constexpr Side kGatedSide = kTransposedPieces ? kLeft : kRight;
+
 // The tensor maps. After the left operand's come those of its other phases, or else the output's
 // others.
 enum Map { kRightMap, kSecondMap, kOutputMap, kAddendMap, kLeftMap };
@@ -35,15 +38,12 @@ struct Tile {
 };
 
 // Each dimension of a map follows one digit of one of the tile's indices.
-__device__ __forceinline__ unsigned advance_of(const Axis& axis, const Tile& tile) {
+__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
     const unsigned index = axis.side == kLeft    ? tile.left
                            : axis.side == kRight ? tile.right
                                                  : tile.batch;
-    return axis.step * axis.count.remainder(axis.below.quotient(index));
-}
-
-__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
-    return axis.origin + min(advance_of(axis, tile), axis.limit);
+    const unsigned digit = axis.count.remainder(axis.below.quotient(index));
+    return axis.origin + min(axis.step * digit, axis.limit);
 }
 
 // Depth is an odometer of three digits, and it is the fastest that is halved.

@@ -12,7 +12,7 @@ mod wgmma;
 
 pub use registers::RegisterSplit;
 pub use shared_plan::{Region, RegionKind, SharedPlan, SharedPlanner};
-pub use tensor_map::{MapDimension, TensorMapSpec};
+pub use tensor_map::{MapDimension, MapWindows, TensorMapSpec};
 pub use tma_tile::TmaTile;
 pub use wgmma::{Wgmma, WgmmaOperand};
 

@@ -77,6 +77,11 @@ impl RegisterSplit {
         self.registers
     }
 
+    /// The registers of every thread before `setmaxnreg`. ptxas holds each instruction to these.
+    pub const fn at_launch(&self) -> u32 {
+        crate::error::expect(at_launch(self.warpgroups))
+    }
+
     /// Whether `setmaxnreg` is needed: two warpgroups are launched with all they can use.
     pub const fn moves(&self) -> bool {
         self.threads() * MOST > REGISTERS_PER_MULTIPROCESSOR

@@ -26,6 +26,18 @@ impl MapDimension {
     pub const UNIT: Self = Self { length: 1, stride: 0, box_length: 1, step: 1 };
 }
 
+/// The windows of a convolution over a map's W and H, for TMA's im2col mode. A box then has the
+/// same tap of consecutive windows, and runs on across rows and images.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MapWindows {
+    /// Where the first window starts, along W and along H. Each dimension's step leads to the next.
+    pub first: [isize; 2],
+    /// The windows along W and along H.
+    pub counts: [usize; 2],
+    /// The windows in a box.
+    pub pixels: usize,
+}
+
 /// A tensor and the box in which TMA copies it: a tensor map, but for its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TensorMapSpec {
@@ -34,6 +46,8 @@ pub struct TensorMapSpec {
     rank: usize,
     dimensions: [MapDimension; MAX_MAP_RANK],
     rounds_to_tf32: bool,
+    /// In im2col mode: the lower and the upper corner, and the pixels of a box.
+    windows: Option<([[i8; 2]; 2], u16)>,
 }
 
 impl TensorMapSpec {
@@ -84,7 +98,8 @@ impl TensorMapSpec {
             rank
         );
         let unused = [MapDimension::UNIT; MAX_MAP_RANK];
-        let mut spec = Self { element, span, rank, dimensions: unused, rounds_to_tf32: false };
+        let mut spec =
+            Self { element, span, rank, dimensions: unused, rounds_to_tf32: false, windows: None };
         let mut i = 0;
         while i < rank {
             spec.dimensions[i] = tri!(checked(dimensions[i], i == 0, bytes));
@@ -108,6 +123,44 @@ impl TensorMapSpec {
             span.bytes()
         );
         Ok(spec)
+    }
+
+    /// The same map in im2col mode, for `tw::load_pixels`. Its dimensions are C, W, H and images.
+    pub const fn of_windows(mut self, windows: MapWindows) -> Result<Self, Error> {
+        let MapWindows { first, counts, pixels } = windows;
+        ensure!(self.rank == 4, Hardware, "a map of windows has 4 dimensions, not ", self.rank);
+        ensure!(
+            1 <= pixels && pixels <= 1024,
+            Hardware,
+            "a box has 1 to 1024 pixels, not ",
+            pixels
+        );
+        let (mut corners, mut d) = ([[0; 2]; 2], 0);
+        while d < 2 {
+            let MapDimension { length, step, .. } = self.dimensions[d + 1];
+            ensure!(counts[d] > 0, Hardware, "a map of windows needs one along each axis");
+            let lower = first[d] as i128;
+            let upper = lower + (counts[d] as i128 - 1) * step as i128 + 1 - length as i128;
+            ensure!(
+                lower as i8 as i128 == lower && upper as i8 as i128 == upper,
+                Hardware,
+                counts[d],
+                " windows from ",
+                lower as i64,
+                " on do not start and end within 127 of the ends of a length of ",
+                length
+            );
+            (corners[0][d], corners[1][d]) = (lower as i8, upper as i8);
+            d += 1;
+        }
+        self.windows = Some((corners, pixels as u16));
+        Ok(self)
+    }
+
+    /// In im2col mode: how far the windows' starts reach past the tensor's lower and upper corner,
+    /// along W and along H, and the pixels of a box.
+    pub const fn windows(&self) -> Option<([[i8; 2]; 2], u16)> {
+        self.windows
     }
 
     /// Refuses a map through which a store would write outside the tensor: TMA writes the last 16

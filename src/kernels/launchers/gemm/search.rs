@@ -42,8 +42,8 @@ impl Draft {
     /// Whether no copy could make it faster.
     fn is_plain_wgmma(&self) -> bool {
         matches!(&self.multiply, DraftMultiply::Hopper { choice, planes: None, finish: None, .. }
-            if choice.config.tiling.store != Store::Scattered
-                && !matches!(choice.config.tiling.form, Form::Phased | Form::UnalignedOutput))
+            if matches!(choice.config.tiling.store, Store::Staged { .. })
+                && choice.config.tiling.form != Form::Phased)
     }
 }
 
@@ -102,8 +102,9 @@ impl<'a> Search<'a> {
             && search.drafts.iter().any(Draft::is_plain_wgmma);
         for tensors in problem.repack_options().filter(|_| !lies_well) {
             // A phased operand needs the other one MN-major, and the portable f32 loop prefers both so.
-            let may_turn = matches!(tensors[..], [Tensor::A | Tensor::B])
-                || problem.flavor.inputs[0] == ScalarKind::F32;
+            let has_operand = matches!(tensors[0], Tensor::A | Tensor::B);
+            let may_turn =
+                has_operand && (tensors.len() == 1 || problem.flavor.inputs[0] == ScalarKind::F32);
             for &major in &[Major::K, Major::Mn][..1 + usize::from(may_turn)] {
                 // A tensor with too many modes for a copy is left to the portable kernel.
                 let Ok((packed, repacks)) = problem.repacked(&tensors, major) else { continue };

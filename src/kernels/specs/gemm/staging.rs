@@ -4,10 +4,11 @@ use std::fmt;
 
 use super::{Addresses, Mode, Problem};
 use crate::error::Error;
+use crate::kernels::specs::relayout;
 use crate::layout::atom::Major;
 use crate::layout::{Properties, Strided};
 
-const LINE_BYTES: usize = 128;
+const LINE_BYTES: usize = relayout::LINE_BYTES as usize;
 
 /// A tensor of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,9 +177,11 @@ impl Problem {
                 if !is_first
                     && !modes.get(i + 1).is_some_and(|inner| continues(&modes[i], inner, kept))
                 {
-                    // Long rows start on a cache line, so that a box's row touches only one.
-                    let multiple =
-                        if stride * element_bytes > 4 * LINE_BYTES { LINE_BYTES } else { 16 };
+                    // Long rows start on a cache line, so that a box's row touches only one. So do
+                    // the taps of a filter, which every tile reads.
+                    let long =
+                        if modes[i].slides.is_some() { LINE_BYTES / 2 } else { 4 * LINE_BYTES };
+                    let multiple = if stride * element_bytes > long { LINE_BYTES } else { 16 };
                     stride = stride.next_multiple_of(multiple / element_bytes);
                 }
                 lengths.push(modes[i].len);

@@ -1,5 +1,6 @@
 //! The products, through their public API, against their host twin.
 
+mod addressing;
 mod custom;
 mod job;
 mod numerics;

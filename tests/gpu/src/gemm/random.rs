@@ -5,10 +5,10 @@
 
 use std::env;
 
-use tilewright::element::{F8E4M3, ScalarKind, bf16};
+use tilewright::element::{F8E4M3, ScalarKind, bf16, f16};
 use tilewright::kernels::Precision::Fast;
 use tilewright::kernels::specs::gemm::hopper::Form::TransposedOutput;
-use tilewright::kernels::specs::gemm::hopper::{Tiling, bundled_tilings};
+use tilewright::kernels::specs::gemm::hopper::{Store, Tiling, bundled_tilings};
 use tilewright::kernels::{Activation, Convolution, Flavor, Fusion, Recipe};
 
 use super::BF16;
@@ -16,12 +16,12 @@ use super::job::{Setup, Way, in_parallel};
 use super::trial::{Addend, Form, Kind, Shape, Strides, Trial};
 
 const WORK: usize = 20_000_000;
-const NT: Strides = Strides::Packed([false, true, false]);
-const NN: Strides = Strides::Packed([false; 3]);
-const TN: Strides = Strides::Packed([true, false, false]);
+pub const NT: Strides = Strides::Packed([false, true, false]);
+pub const NN: Strides = Strides::Packed([false; 3]);
+pub const TN: Strides = Strides::Packed([true, false, false]);
 const ALL_TURNED: Strides = Strides::Packed([true; 3]);
 
-fn seeds() -> impl Iterator<Item = u64> {
+pub fn seeds() -> impl Iterator<Item = u64> {
     env::var("TILEWRIGHT_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32)..
 }
 
@@ -65,10 +65,12 @@ pub fn edge_cases() -> Vec<(Shape, Strides)> {
         (Shape::convolution(same.stride(2).padding(3), &[2, 32, 40, 3], &[64, 7, 7, 3]), NN),
         (Shape::grouped(&[0, 130, 1, 0, 64, 70], [272, 144, 208]), NT),
         (Shape::scaled([136, 272, 400]), NT),
+        (Shape::matmul(&[3], [197, 72, 197]), NN),
+        (Shape::matmul(&[5], [3, 300, 136]), NT),
     ]
 }
 
-fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
+pub fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
     let pairs = flavors.iter().flat_map(|flavor| cases.iter().map(move |case| (flavor, case)));
     pairs
         .filter(|(flavor, (shape, _))| {
@@ -85,9 +87,9 @@ fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
 }
 
 const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
-const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
-const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
-const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
+pub const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
+pub const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
+pub const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
@@ -99,6 +101,27 @@ fn random_matrices() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn random_batches() {
     check_random(Kind::Batched, 240);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_bands() {
+    let flavors = [BF16, BF16, Flavor::of::<f16, f16, f16>(), BF16.partial(), GELU];
+    let trial = |(seed, &flavor)| Trial::random(seed, Kind::Batched, flavor, WORK);
+    let mut trials = seeds().zip(flavors.iter().cycle()).map(trial);
+    for skew in [0, 0, 1, 4] {
+        let setup = Setup { skew, only: "bands", ..Setup::every_candidate() };
+        assert_ran(&setup.check(trials.by_ref().take(60)), &["bands", "gathered"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn small_matrices_that_take_many_copies() {
+    let shapes = [[49, 128, 49], [95, 95, 95], [33, 33, 33]].map(|s| Shape::matmul(&[300], s));
+    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
+    let setup = Setup { only: "small matrices", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["small matrices"]);
 }
 
 #[test]
@@ -156,12 +179,12 @@ fn every_candidate_with_several_tiles_for_each_block() {
 }
 
 /// The last tiles of both sides step back, and no element may get its addend twice.
-fn in_place(flavor: Flavor, sizes: [usize; 3], strides: Strides) -> Trial {
+pub fn in_place(flavor: Flavor, sizes: [usize; 3], strides: Strides) -> Trial {
     let trial = Trial::new(seeds().next().unwrap(), Shape::matmul(&[], sizes), flavor, strides);
     Trial { addend: Addend::Output, beta: 1.0, ..trial }
 }
 
-fn assert_ran(paths: &[String], ways: &[&str]) {
+pub fn assert_ran(paths: &[String], ways: &[&str]) {
     for way in ways {
         assert!(paths.iter().any(|path| path.contains(way)), "no plan said `{way}`");
     }
@@ -186,13 +209,17 @@ fn every_way_in_which_blocks_share_work() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn every_width_of_every_tile() {
     let mut cases = Vec::new();
-    for flavor in [BIAS, GELU, BF16.partial(), Flavor::of::<f32, f32, f32>().with_precision(Fast)] {
-        for tiling in bundled_tilings(&flavor).into_iter().filter(|tiling| tiling.narrower > 0) {
+    let tf32 = Flavor::of::<f32, f32, f32>().with_precision(Fast);
+    for flavor in [BF16, BIAS, GELU, SWIGLU, BF16.partial(), tf32] {
+        // The kernels with a bias also serve plain products.
+        let is_own = |tiling: &Tiling| flavor != BF16 || !bundled_tilings(&BIAS).contains(tiling);
+        for tiling in bundled_tilings(&flavor).into_iter().filter(|t| t.narrower > 0 && is_own(t)) {
             let ([m, widest, k], turned) = (tiling.tile.data, tiling.form == TransposedOutput);
             for width in (0..=tiling.narrower).map(|i| widest - 8 * i) {
                 let seed = seeds().nth(cases.len()).unwrap();
                 // Half a wave of tiles, which any narrower ones would overfill. The last step back.
-                let (left, right) = (3 * m as usize - 8, 22 * width as usize - 8);
+                let left = 3 * m as usize / (1 + usize::from(flavor == SWIGLU)) - 8;
+                let right = 22 * width as usize - 8 - usize::from(tiling.store == Store::Shifted);
                 let sizes = if turned { [right, left, 136] } else { [left, right, 136] };
                 let may_turn = flavor.inputs[0].bytes() == 2;
                 let left_turns = may_turn && seed % 3 == 0;
@@ -232,6 +259,15 @@ fn sanitize_chosen_plans() {
     let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
     let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
     Setup { bare: true, ..Setup::default() }.check(trials.concat());
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_bands() {
+    let shapes = [[77, 41, 131], [3, 101, 77]].map(|sizes| Shape::matmul(&[3], sizes));
+    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
+    let setup = Setup { bare: true, skew: 1, only: "bands", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["bands"]);
 }
 
 #[test]

@@ -68,11 +68,11 @@ impl fmt::Display for Choice {
         if self.sides.swapped {
             f.write_str(", operands swapped")?;
         }
+        if self.sides.windows.is_some() {
+            f.write_str(", runs of pixels")?;
+        }
         if self.sides.phased {
             f.write_str(", rows taken by phase")?;
-        }
-        if self.sides.tma_columns.is_some() {
-            f.write_str(", unaligned store")?;
         }
         if self.splits > 1 {
             write!(f, ", K split {} ways", self.splits)?;
@@ -101,31 +101,31 @@ pub fn choices(
         }
     };
     let (mut found, mut refusal) = (Vec::new(), None);
+    let ways = [(false, false), (true, false), (false, true), (true, true)].into_iter();
+    let ways = ways.filter(|(_, in_runs)| !in_runs || !problem.padded.is_empty());
     for route in Route::ALL {
-        for swapped in [false, true] {
-            let sides = match Sides::new(problem, swapped, route, output) {
+        for (swapped, in_runs) in ways.clone() {
+            let sides = match Sides::new(problem, swapped, route, in_runs, output) {
                 Ok(sides) => Arc::new(sides),
                 Err(reason) => {
                     refusal.get_or_insert(reason);
                     continue;
                 }
             };
+            // Only tiles whose rows can end early have threads to store what TMA cannot.
+            let needs_threads = matches!(route, Route::Staged(_)) && sides.tma_columns.is_some();
             let form = match form {
-                _ if route == Route::Staged(LEFT)
-                    && (form != Form::Dense || sides.tma_columns.is_some()) =>
-                {
-                    continue;
-                }
-                Form::Dense if route == Route::Staged(LEFT) => Form::TransposedOutput,
                 Form::Dense if sides.phased => Form::Phased,
-                Form::Dense if sides.tma_columns.is_some() => Form::UnalignedOutput,
-                Form::BlockScaled if sides.tma_columns.is_some() => continue,
+                Form::Grouped if route != Route::Staged(LEFT) => form,
+                _ if needs_threads => continue,
+                Form::Dense if route == Route::Staged(LEFT) => Form::TransposedOutput,
                 form => form,
             };
             let fits = |config: &&Config| {
                 config.computes(&problem.flavor)
                     && config.tiling.form == form
                     && Route::of(&config.tiling) == route
+                    && (sides.windows.is_none() || config.takes_windows())
             };
             for config in configs.iter().filter(fits) {
                 for mut choice in shapes(problem, config, &sides, resident) {
@@ -197,28 +197,28 @@ pub(super) fn span_elements(rows: u32) -> usize {
     1 << (rows | (SPAN_BYTES / 2)).trailing_zeros()
 }
 
-fn cover(config: &Config, n: u32, sides: &Sides) -> Option<[Split; 2]> {
-    let m = config.tiling.tile.data[0];
+fn cover(config: &Config, width: u32, sides: &Sides) -> Option<[Split; 2]> {
+    let [m, n] = config.outputs(width);
     // A piece's contiguous side lies in one mode.
     let least = match sides.route {
         Route::Staged(LEFT) => [WARP_ROWS as usize, 1],
         Route::Staged(_) => [1, piece_columns(config).ok()? as usize],
-        Route::Scattered => [1, 1],
+        Route::Shifted | Route::Scattered => [1, 1],
     };
     let side = |side: usize, stage_rows: u32, total: u32, least: usize| match sides.majors[side] {
         Major::K => sides.split(side, total as usize, least, usize::MAX),
         // A box has one span of the contiguous mode, so a tile has one span of it, or only it.
         Major::Mn => {
             let span = span_elements(stage_rows);
-            let is_narrowed = side == RIGHT && n < stage_rows && sides.modes[side].len() == 1;
+            let is_narrowed = side == RIGHT && width < stage_rows && sides.modes[side].len() == 1;
             sides
                 .split(side, total as usize, span.max(least), span)
                 .filter(|_| is_narrowed || (total as usize).is_multiple_of(span))
         }
     };
     Some([
-        side(LEFT, m, m, least[LEFT])?,
-        side(RIGHT, config.tiling.roundest_width(), n >> u32::from(config.gated), least[RIGHT])?,
+        side(LEFT, config.tiling.tile.data[0], m, least[LEFT])?,
+        side(RIGHT, config.tiling.roundest_width(), n, least[RIGHT])?,
     ])
 }
 
@@ -243,9 +243,9 @@ impl Choice {
         if whole <= tiling.tile.data[side] { whole } else { rows }
     }
 
-    /// The columns that a tile writes.
-    pub(super) fn output_columns(&self) -> u32 {
-        self.width >> u32::from(self.config.gated)
+    /// The rows and the columns that a tile writes.
+    pub(super) fn outputs(&self) -> [u32; 2] {
+        self.config.outputs(self.width)
     }
 
     /// Steps along each digit of depth.
@@ -306,7 +306,13 @@ impl Choice {
     /// Whether its waves suit its clusters, and are worth an estimate.
     fn is_viable(&self, problem: &Problem) -> bool {
         let (units, slots) = (self.units(problem), f64::from(self.slots));
-        let can_halve = self.config.may_halve() && self.part_counts()[0] >= 2;
+        // In a halved tile a block fetches all boxes, and it can find only one run of pixels.
+        let shares_runs =
+            self.sides.windows.as_ref().is_some_and(|runs| self.cluster.sharers(runs.side) > 1);
+        // The two halves turn one ring, so their steps must not differ by a lap.
+        let first = self.part_counts()[0];
+        let splits_evenly = first >= 2 && (first.is_multiple_of(2) || first == self.steps());
+        let can_halve = self.config.may_halve() && splits_evenly && !shares_runs;
         match (self.waves, self.cluster.blocks()) {
             (waves, _) if self.cluster == Cluster::Halves => {
                 waves == Waves::LastHalved && can_halve && units <= slots
@@ -322,6 +328,17 @@ impl Choice {
             (Waves::Plain, _) => units <= slots,
             _ => false,
         }
+    }
+
+    /// Whether last tiles that step back would store too much a second time.
+    pub(super) fn overlaps_much(&self) -> bool {
+        let covered = |side: usize| self.cover[side].tiles as f64 * f64::from(self.outputs()[side]);
+        let overlaps =
+            |side: usize| self.cover[side].tiles > 1 && covered(side) > 1.05 * self.extent(side);
+        // The phases take the places of the maps for that.
+        !self.sides.phased
+            && !matches!(self.config.tiling.form, Form::Grouped | Form::BlockScaled)
+            && (overlaps(LEFT) || overlaps(RIGHT))
     }
 
     /// Whether pairs halve the last tiles, but not all.

@@ -15,12 +15,16 @@ use super::traffic::Fetch;
 use crate::kernels::specs::gemm::{Activation, Fusion, Problem};
 use crate::layout::Properties;
 
-/// From the previous kernel's end until the first stage has landed; what a cluster adds, and each
-/// doubling of it along the left side; and what a start in order does.
+/// From the previous kernel's end until the first stage has landed, and what a kernel that has no
+/// code for clusters saves. Then what a cluster adds, and each doubling of it along the left side;
+/// and what a start in order does.
 const LAUNCH_SECONDS: f64 = 1.34e-6;
+const LONE_SAVING_SECONDS: f64 = 0.3e-6;
 const CLUSTER_SECONDS: f64 = 0.23e-6;
-const LEFT_CLUSTER_SECONDS: f64 = 0.27e-6;
+const LEFT_CLUSTER_SECONDS: f64 = 0.15e-6;
 const IN_ORDER_SECONDS: f64 = 0.88e-6;
+/// Each such doubling where the left rows are taken by phase, and are the ones worth sharing.
+const PHASED_CLUSTER_SECONDS: f64 = 0.27e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
 const READING_DROOP: f64 = 0.207;
@@ -50,8 +54,11 @@ const L2_IDLE: f64 = 0.518;
 /// Clocks of the loops for each step, and of a producer's for each box.
 const STEP_CLOCKS: f64 = 155.0;
 const BOX_CLOCKS: f64 = 35.6;
-/// Clocks that each step loses whatever limits it.
+/// Clocks that each step loses whatever limits it, and those with eight stages or more.
 const HANDOVER_CLOCKS: f64 = 22.4;
+const DEEP_HANDOVER_CLOCKS: f64 = 8.0;
+/// How much longer a step takes if the boxes of its right operand overhang the tile.
+const OVERHANG_FACTOR: f64 = 1.05;
 /// Clocks from a stage's release until it is full again.
 const REFILL_CLOCKS: f64 = 1940.0;
 /// wgmma's reads of shared memory take this much longer than at 128 bytes a clock.
@@ -72,6 +79,10 @@ const SPLIT_SECTOR: f64 = 0.677;
 const PIECE_CLOCKS: f64 = 197.0;
 const ROW_STORE_CLOCKS: f64 = 494.0;
 const ADDEND_CLOCKS: f64 = 4420.0;
+/// Its clocks in a shifted store: for each block of rows, for each piece, and to read its addend.
+const SHIFTED_BLOCK_CLOCKS: f64 = 1000.0;
+const SHIFTED_PIECE_CLOCKS: f64 = 400.0;
+const READ_PIECE_CLOCKS: f64 = 2600.0;
 /// A thread's clocks for each value of an epilogue with vectors, and of one with more to compute.
 const VECTOR_CLOCKS: f64 = 4.35;
 const HOOK_CLOCKS: f64 = 27.2;
@@ -83,6 +94,8 @@ const SCATTERED_VALUE_CLOCKS: f64 = 227.0;
 const HELD_CLOCKS: f64 = 2800.0;
 const TILE_CLOCKS: f64 = 49.1;
 const EXPOSED_STORE: f64 = 0.95;
+/// What a block takes to find, sum and store a tile, however small.
+const LEAST_TILE_CLOCKS: f64 = 1900.0;
 /// Clocks between two tiles in ping-pong.
 const TURN_CLOCKS: f64 = 400.0;
 
@@ -114,7 +127,7 @@ impl Choice {
         let ending = self.ending(problem, self.waves == Waves::LastHalved);
         let (last_steps, last_ending) = self.last_tile(&ending);
         let each = self.earlier_tile(problem, steps * step.clocks, &self.ending(problem, true));
-        let clocks = earlier * each + last_steps * step.clocks + last_ending;
+        let clocks = earlier * each.max(LEAST_TILE_CLOCKS) + last_steps * step.clocks + last_ending;
 
         let l2_bytes = tiles * steps * (fetches[LEFT].l2_bytes + fetches[RIGHT].l2_bytes);
         let droop = (READING_DROOP * tiles * steps * step.reading
@@ -128,9 +141,12 @@ impl Choice {
         let memory = self.memory_bytes(problem, card) / bandwidth
             + (IDLE_ENDING * last_ending + IDLE_BETWEEN * earlier * (each - steps * step.clocks))
                 / hertz;
+        let doubling =
+            if self.sides.phased { PHASED_CLUSTER_SECONDS } else { LEFT_CLUSTER_SECONDS };
         let launch = LAUNCH_SECONDS
+            - LONE_SAVING_SECONDS * f64::from(self.config.tiling.cluster == 1)
             + CLUSTER_SECONDS * f64::from(self.cluster.blocks() > 1)
-            + LEFT_CLUSTER_SECONDS * f64::from(self.cluster.shifts()[LEFT])
+            + doubling * f64::from(self.cluster.shifts()[LEFT])
             + IN_ORDER_SECONDS * f64::from(self.waves == Waves::InOrder);
         let parts =
             f64::from(self.splits > 1) * (PART_DELAY * ending.store / hertz - PART_OVERLAP_SECONDS);
@@ -186,13 +202,17 @@ impl Choice {
             STEP_CLOCKS + BOX_CLOCKS * left.boxes.max(right.boxes),
             REFILL_CLOCKS / f64::from(tiling.stages - 1),
         ]);
-        Step { clocks: clocks + HANDOVER_CLOCKS, reading }
+        // Filters that fill only part of a tile's rows cost a convolution more than their share.
+        let idle = if self.sides.padded[RIGHT].is_empty() { 1.0 } else { m / self.extent(LEFT) };
+        let handover = if tiling.stages < 8 { HANDOVER_CLOCKS } else { DEEP_HANDOVER_CLOCKS };
+        let factor = if self.overhangs(RIGHT) { OVERHANG_FACTOR } else { 1.0 };
+        Step { clocks: factor * clocks + handover, reading: reading * idle.max(1.0) }
     }
 
     /// `refills` is false for a block's last tile if that is whole: it has room for all its addend.
     fn ending(&self, problem: &Problem, refills: bool) -> Ending {
         let (config, tiling) = (&self.config, &self.config.tiling);
-        let [m, n] = [tiling.tile.data[0], self.output_columns()].map(f64::from);
+        let [m, n] = self.outputs().map(f64::from);
         let bytes = m.min(self.extent(LEFT))
             * n.min(self.extent(RIGHT))
             * problem.flavor.output.bytes() as f64;
@@ -204,18 +224,27 @@ impl Choice {
                 Fusion::Affine(Activation::Identity | Activation::Relu) => VECTOR_CLOCKS,
                 _ => HOOK_CLOCKS,
             };
-        let (Store::Staged { buffers, .. }, Ok(columns)) = (tiling.store, piece_columns(config))
-        else {
+        let pieces = blocks * (n / f64::from(piece_columns(config).unwrap_or(1))).ceil();
+        if tiling.store == Store::Shifted {
+            let each = SHIFTED_PIECE_CLOCKS + f64::from(problem.reads.addend) * READ_PIECE_CLOCKS;
+            // No element is stored twice.
+            let share = |side: usize| self.extent(side) / self.cover[side].tiles as f64;
+            let bytes = share(LEFT) * share(RIGHT) * problem.flavor.output.bytes() as f64;
+            return Ending {
+                hook: hook + blocks * SHIFTED_BLOCK_CLOCKS + pieces * each,
+                store: bytes / STORE_BYTES,
+            };
+        }
+        let Store::Staged { buffers, .. } = tiling.store else {
             return Ending {
                 hook,
                 store: bytes / STORE_BYTES + SCATTER_CLOCKS + values * SCATTERED_VALUE_CLOCKS,
             };
         };
-        let pieces = blocks * (n / f64::from(columns)).ceil();
         let by_threads = f64::from(self.sides.tma_columns == Some(0)) * ROW_STORE_CLOCKS * pieces;
         let refills = f64::from(problem.reads.addend && refills)
             * (pieces / f64::from(buffers) - 1.0).max(0.0);
-        let row_bytes = self.output_columns() as usize * problem.flavor.output.bytes();
+        let row_bytes = self.outputs()[RIGHT] as usize * problem.flavor.output.bytes();
         let splits = |bytes: usize| f64::from(!row_bytes.is_multiple_of(bytes));
         let factor = match tiling.form {
             Form::TransposedOutput => TRANSPOSED_FACTOR,

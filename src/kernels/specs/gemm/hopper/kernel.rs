@@ -1,5 +1,7 @@
 //! Declares a Hopper kernel: hands its layouts to kernels-cu/gemm/hopper/.
 
+use super::params::LAST_PIECE;
+use super::shifted::{ADDEND_PITCH, RING_PITCH};
 use super::sides::PHASES;
 use super::steps::Steps;
 use super::tiles::output_columns;
@@ -14,6 +16,7 @@ impl Tiles {
         let (config, tiling) = (&self.config, &self.config.tiling);
         let (store, held) = match tiling.store {
             Store::Staged { held, .. } => ("gemm/hopper/staged_store.cuh", held),
+            Store::Shifted => ("gemm/hopper/shifted_store.cuh", 0),
             Store::Scattered => ("gemm/hopper/scattered_store.cuh", 0),
         };
         let kernel = Kernel::new("gemm/hopper/gemm.cu", "gemm")
@@ -25,6 +28,7 @@ impl Tiles {
         recipe
             .declare(&config.flavor, kernel)
             .declare("kAffine", &matches!(config.flavor.fusion, Fusion::Affine(_)))
+            .declare("kLinear", &(config.flavor.fusion == Fusion::Linear))
             .declare("kServesLinear", &config.serves_linear())
             .declare("kTileRows", tiling.tile.at::<0>())
             .declare("kWidest", &output_columns(config))
@@ -37,10 +41,11 @@ impl Tiles {
             .declare("kClustered", &(tiling.cluster > 1))
             .declare("kWarpgroupsRelease", &config.warpgroups_release())
             .declare("kMayHalve", &config.may_halve())
+            .declare("kTakesWindows", &config.takes_windows())
             .declare("kHeldPieces", &(held as i32))
+            .declare("kLastPiece", &LAST_PIECE)
             .declare("kTransposedPieces", &(tiling.form == Form::TransposedOutput))
             .declare("kGrouped", &(tiling.form == Form::Grouped))
-            .declare("kUnalignedOutput", &(tiling.form == Form::UnalignedOutput))
             .declare("kPhased", &(tiling.form == Form::Phased))
             .declare("kPhases", &(PHASES as u32))
             .declare("kPromotes", &config.promotes())
@@ -52,6 +57,9 @@ impl Tiles {
             .declare("Accumulators", &self.mma.atom().c)
             .declare("LeftTile", self.stages[0][0].tma.layout())
             .declare("Staging", self.piece.layout())
+            .declare("kShiftsRows", &(tiling.store == Store::Shifted))
+            .declare("kRingPitch", &(RING_PITCH as i32 / 2))
+            .declare("kAddendPitch", &(ADDEND_PITCH as i32 / 2))
             .declare("Runs", &self.runs)
             .declare("HalfTile", &self.half)
             .declare("Smem", &self.shared)

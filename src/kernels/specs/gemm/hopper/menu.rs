@@ -2,7 +2,11 @@
 
 use super::Planes;
 use super::cluster::MOST_BLOCKS;
-use super::tiles::{BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, piece_columns, pieces, scale_bytes};
+use super::shifted::BUFFER_BYTES;
+use super::sides::RIGHT;
+use super::tiles::{
+    BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, WARPS, piece_columns, pieces, scale_bytes,
+};
 use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP, is_fp8};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision, Recipe};
@@ -20,9 +24,11 @@ pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> V
         let computed = Planes::flavor(flavor).unwrap_or(*flavor);
         let gated = recipe.uses(flavor).second;
         for tiling in tilings(flavor) {
+            let mut new = Config { gated, ..Config::new(computed, tiling) };
             // A gated pair's weights lie side by side, so their tile has one width.
-            let tiling = if gated { Tiling { narrower: 0, ..tiling } } else { tiling };
-            let new = Config { gated, ..Config::new(computed, tiling) };
+            if new.weights(RIGHT) > 1 {
+                new.tiling.narrower = 0;
+            }
             let replaces = |a: &Config, b: &Config| a.tiling == b.tiling && a.computes(&b.flavor);
             if !configs.iter().any(|old| replaces(old, &new)) {
                 configs.retain(|old| !replaces(&new, old));
@@ -39,7 +45,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
     let (input, narrow_output) = (computed.inputs[0], flavor.output.bytes() == 2);
     let tile = |m: u32, n: u32| Tiling {
         consumers: if m > 192 { 2 } else { m / BLOCK_ROWS },
-        ..Tiling::new([m, n, SPAN_BYTES / input.bytes() as u32], 0, MOST_BLOCKS)
+        ..Tiling::new([m, n, SPAN_BYTES / input.bytes() as u32], 0, MOST_BLOCKS).buffering(1)
     };
     let is_linear = flavor.fusion == Fusion::Linear;
     let is_plain = is_linear || Config::new(computed, tile(64, 64)).serves_linear();
@@ -83,6 +89,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if flavor.fusion == Fusion::SwiGlu => vec![
             tile(128, 256),
             tile(128, 192).in_turns(),
+            tile(128, 192).down_to(136).in_turns().with(Form::TransposedOutput),
             tile(64, 128).deep(2),
             tile(64, 64).deep(2),
         ],
@@ -131,6 +138,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         tile(64, 128).down_to(104),
         tile(128, 128).down_to(72).in_turns(),
         tile(256, 64).in_turns(),
+        tile(64, 256).in_turns().buffering(4),
         tile(64, 32).down_to(24).deep(4),
         tile(64, 16).scattered().deep(4),
         tile(64, 32).scattered().deep(4).with(Form::Phased),
@@ -138,9 +146,20 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         turns.with(Form::Grouped),
     ];
     let transposed = either_way.map(|tiling| tiling.with(Form::TransposedOutput));
-    let ragged = [Form::UnalignedOutput, Form::Phased]
-        .map(|form| [widest, turns, small].map(|tiling| tiling.with(form)));
-    [&either_way, &transposed, &others[..], ragged.as_flattened()].concat()
+    let unaligned =
+        [widest.down_to(136), turns.down_to(136), small.down_to(72)].map(Tiling::shifted);
+    let phased = [widest, turns, small].map(|tiling| tiling.shifted().with(Form::Phased));
+    // The code for clusters costs each launch a twentieth of these tiles' time.
+    let smallest = tile(64, 64).down_to(24).deep(2);
+    let lone = [
+        tile(128, 128).down_to(72),
+        tile(128, 64).down_to(40),
+        small.down_to(104),
+        smallest,
+        smallest.with(Form::TransposedOutput),
+    ]
+    .map(|tiling| Tiling { cluster: 1, ..tiling });
+    [&either_way, &transposed, &others[..], &unaligned, &phased, &lone].concat()
 }
 
 impl Tiling {
@@ -156,9 +175,18 @@ impl Tiling {
         Self { store: Store::Staged { buffers: 1, held }, ..self }
     }
 
+    /// With this many staging buffers or more, whatever stages they cost.
+    fn buffering(self, buffers: u32) -> Self {
+        Self { store: Store::Staged { buffers, held: 0 }, ..self }
+    }
+
     /// With every width from this one up.
     fn down_to(self, narrowest: u32) -> Self {
         Self { narrower: (self.tile.data[1] - narrowest) / WIDTH_STEP, ..self }
+    }
+
+    fn shifted(self) -> Self {
+        Self { store: Store::Shifted, ..self }
     }
 
     fn scattered(self) -> Self {
@@ -174,7 +202,8 @@ impl Tiling {
     /// Whether the vectors of an epilogue would spill.
     fn is_short_of_registers(&self) -> bool {
         let holds = matches!(self.store, Store::Staged { held: 1.., .. });
-        !matches!(self.form, Form::Dense | Form::TransposedOutput) && (self.ping_pong || holds)
+        let is_plain = matches!(self.form, Form::Dense | Form::TransposedOutput);
+        (!is_plain || self.store == Store::Shifted) && (self.ping_pong || holds)
     }
 
     /// Shares out shared memory. Stages come first until there are enough, and what they leave
@@ -183,15 +212,16 @@ impl Tiling {
         let (config, [m, n, k]) = (Config::new(flavor, self), self.tile.data);
         let stage = (m + n) * k * flavor.inputs[0].bytes() as u32 + scale_bytes(&self);
         let room = Properties::H100.shared_bytes - RESERVED_BYTES;
-        let (Store::Staged { held, .. }, Ok(columns), Ok(pieces)) =
+        let (Store::Staged { buffers: fewest, held }, Ok(columns), Ok(pieces)) =
             (self.store, piece_columns(&config), pieces(&config))
         else {
-            return Self { stages: room / stage, ..self };
+            let shifting = u32::from(self.store == Store::Shifted) * self.consumers * WARPS;
+            return Self { stages: (room - shifting * BUFFER_BYTES as u32) / stage, ..self };
         };
         // One buffer of every warp.
         let staging = self.consumers * BLOCK_ROWS * columns * flavor.output.bytes() as u32;
         let stages = |buffers: u32| (room - buffers * staging) / stage;
-        self.stages = stages(2).max(stages(1).min(ENOUGH_STAGES));
+        self.stages = stages(fewest.max(2)).max(stages(fewest).min(ENOUGH_STAGES));
         let buffers = ((room - self.stages * stage) / staging).min(pieces).min(MOST_BUFFERS);
         Self { store: Store::Staged { buffers, held }, ..self }
     }

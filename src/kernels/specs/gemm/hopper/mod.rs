@@ -12,11 +12,13 @@ mod mapping;
 mod menu;
 mod params;
 mod planes;
+mod shifted;
 mod sides;
 mod steps;
 mod tiles;
 mod tiling;
 mod traffic;
+mod windows;
 
 pub use choice::{Choice, Output, Waves, choices};
 pub use cluster::{Cluster, ResidentClusters};

@@ -15,6 +15,10 @@ pub(super) type PerDimension<T> = Array<T, MAX_MAP_RANK>;
 /// The tensor maps of a launch, used or not.
 pub(super) const MAPS: usize = 4 + PHASES;
 
+/// The bit of an output map's number that makes it that of a tile's last piece, which may have
+/// fewer columns. The bits below are its clips.
+pub(super) const LAST_PIECE: u32 = 4;
+
 params! {
     /// A map's coordinate is `origin + min(step * (index / below % count), limit)`, where `index` is the
     /// tile's on this side: left, right or batch.
@@ -33,6 +37,8 @@ params! {
         readers: u32,
         boxes: u32,
         box_bytes: u32,
+        /// In im2col mode: the pixels of a box. Else 0.
+        box_pixels: u32,
         /// From one slab of a K-major stage to the next; 0 if the stage is MN-major.
         slab_bytes: u32,
         /// What lands in a stage, which is less than it holds if the operand has few rows.
@@ -44,6 +50,14 @@ params! {
         /// the second digit of depth wraps.
         next_depth: Array<Move, 3>,
         placement: Placement,
+    }
+
+    /// For an operand in im2col mode. Its place is a channel and a flat pixel, and its last
+    /// coordinate is the tap. Each pair is along W and along H.
+    pub struct Windows {
+        counts: Array<Divisor, 2>,
+        first: Array<i32, 2>,
+        steps: Array<u32, 2>,
     }
 
     /// The tiles of a launch.
@@ -81,6 +95,8 @@ params! {
         tma_columns: u32,
         /// A bit for each of the first two dimensions in which tiles stop where the last one starts.
         clips: u32,
+        /// A bit for each map of the output and the addend.
+        maps: u32,
         /// The columns that a tile writes.
         width: u32,
         /// Whether the left side is the output's columns.
@@ -121,5 +137,6 @@ params! {
         target: Target,
         hook: HookOperands,
         scales: Scales,
+        windows: Windows,
     }
 }

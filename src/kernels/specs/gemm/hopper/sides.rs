@@ -2,6 +2,7 @@
 
 use super::choice::Output;
 use super::tiling::{Form, Store, Tiling};
+use super::windows::Windows;
 use crate::element::ScalarKind;
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Mode, PaddedAxis, Problem, Slide};
@@ -32,14 +33,17 @@ pub(super) struct SideMode {
 pub(super) enum Route {
     /// In pieces that are contiguous along this side.
     Staged(usize),
+    Shifted,
     Scattered,
 }
 
 impl Route {
-    pub const ALL: [Self; 3] = [Self::Staged(RIGHT), Self::Staged(LEFT), Self::Scattered];
+    pub const ALL: [Self; 4] =
+        [Self::Staged(RIGHT), Self::Staged(LEFT), Self::Shifted, Self::Scattered];
 
     pub fn of(tiling: &Tiling) -> Self {
         match (tiling.store, tiling.form) {
+            (Store::Shifted, _) => Self::Shifted,
             (Store::Scattered, _) => Self::Scattered,
             (_, Form::TransposedOutput) => Self::Staged(LEFT),
             _ => Self::Staged(RIGHT),
@@ -69,6 +73,8 @@ pub(super) struct Sides {
     pub tma_columns: Option<usize>,
     /// Whether the left side's two modes are a phase's rows and the phase.
     pub phased: bool,
+    /// If a convolution's pixels are taken in runs.
+    pub windows: Option<Windows>,
 }
 
 impl Sides {
@@ -77,11 +83,13 @@ impl Sides {
         problem: &Problem,
         swapped: bool,
         route: Route,
+        in_runs: bool,
         output: Output,
     ) -> Result<Self, Error> {
-        let tied =
-            problem.reads.second || problem.groups.is_some() || problem.block_scales.is_some();
+        let tied = problem.groups.is_some() || problem.block_scales.is_some();
         ensure!(!(swapped && tied), Hardware, "its operands cannot change sides");
+        let gates_weights = !problem.reads.second || swapped == (route == Route::Staged(LEFT));
+        ensure!(gates_weights, Hardware, "its weights are not on the side that is gated");
         let by_side = |modes: &[Mode]| -> Vec<SideMode> {
             let side_mode = |mode: &Mode| SideMode {
                 len: mode.len,
@@ -107,6 +115,7 @@ impl Sides {
             padded: order(swapped, [problem.padded.clone(), Vec::new()]),
             tma_columns: None,
             phased: false,
+            windows: None,
         };
         if let Some(groups) = problem.groups {
             let strides = [0, groups.b];
@@ -118,6 +127,13 @@ impl Sides {
         // A group starts at any row, and a box's innermost coordinate only on 16 bytes.
         let can_start = problem.groups.is_none() || sides.majors[LEFT] == Major::K;
         ensure!(can_start, Hardware, "A is not contiguous along K, as groups need");
+        if in_runs {
+            let side = usize::from(swapped);
+            ensure!(sides.majors[side] == Major::K, Hardware, "its channels are not contiguous");
+            let (input, pixels) = (sides.inputs[side], &mut sides.modes[side]);
+            sides.windows =
+                Some(Windows::merge(side, input, pixels, &sides.depth, &problem.padded)?);
+        }
         sides.orient_output(problem, output)?;
         Ok(sides)
     }
@@ -156,6 +172,11 @@ impl Sides {
             // Each phase has a map of its own, so no operand's map has this mode.
             self.modes[LEFT] = vec![within, SideMode { len: PHASES, ..rows }];
         }
+    }
+
+    /// Those of this side, if it has them.
+    pub fn windows_of(&self, side: usize) -> Option<&Windows> {
+        self.windows.as_ref().filter(|windows| windows.side == side)
     }
 
     /// The modes of a side that a tile can span.
@@ -246,7 +267,8 @@ impl Sides {
                 && outer.all(|mode| stride(mode) >= 0 && stride(mode) * bytes % ALIGNMENT == 0)
         };
         let addend = !problem.reads.addend || addressable(|mode| mode.addend, problem.alignment.c);
-        ensure!(addend, Hardware, "TMA cannot address the addend");
+        let is_read = self.route == Route::Shifted && (first.addend == 1 || first.len == 1);
+        ensure!(addend || is_read, Hardware, "TMA cannot address the addend");
         // TMA writes a row's last 16 bytes whole, even where the row ends inside them.
         let whole = first.len - first.len % (ALIGNMENT / bytes) as usize;
         if !addressable(|mode| mode.output, problem.alignment.d) {
@@ -254,7 +276,10 @@ impl Sides {
         } else if whole < first.len && output == Output::Callers {
             self.tma_columns = Some(whole);
         }
-        ensure!(is_matrix || self.tma_columns.is_none(), Hardware, "TMA cannot address the output");
+        let by_threads = self.tma_columns.is_some() || self.route == Route::Shifted;
+        ensure!(is_matrix || !by_threads, Hardware, "TMA cannot address the output");
+        let suits_tma = addend && self.tma_columns.is_none() && !self.phased;
+        ensure!(!(suits_tma && self.route == Route::Shifted), Hardware, "TMA stores it faster");
         Ok(())
     }
 

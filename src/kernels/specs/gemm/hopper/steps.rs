@@ -4,6 +4,7 @@
 //! would take three times as long to compile.
 
 use super::Tiles;
+use super::sides::LEFT;
 use super::tiles::BLOCK_ROWS;
 use super::tiling::{Config, Form, is_fp8};
 use crate::codegen::{ToCuda, joined};
@@ -106,6 +107,14 @@ impl Steps<'_> {
         if self.0.config.promotes() { 1 } else { self.0.blocks }
     }
 
+    /// Of a block, from its consumer's first. A second weight's are the stage's second half.
+    fn first_row(&self, block: i64) -> i64 {
+        let config = &self.0.config;
+        let of_weight = i64::from(self.0.blocks / config.weights(LEFT));
+        let rows = i64::from(config.outputs(0)[LEFT]);
+        block / of_weight * rows + block % of_weight * i64::from(BLOCK_ROWS)
+    }
+
     /// They are the first operands of the `asm`.
     fn sums(&self) -> i64 {
         i64::from(self.blocks()) * self.0.mma.atom().n / 2
@@ -159,7 +168,7 @@ impl Steps<'_> {
             let first = block * mma.atom().n / 2;
             let sums = first..first + narrowed.atom().n / 2;
             for step in 0..a.steps() {
-                let rows = block * i64::from(BLOCK_ROWS) * a.row_pitch();
+                let rows = self.first_row(block) * a.row_pitch();
                 lines.push(descriptor("a", "rows", a, rows + a.step_offset(step)));
                 lines.push(descriptor("b", &format!("%{right}"), b, b.step_offset(step)));
                 let add = if step == 0 { "add" } else { "1" };

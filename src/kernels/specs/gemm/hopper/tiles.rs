@@ -1,6 +1,8 @@
 //! Every layout of a Hopper kernel, derived from its configuration and proved.
 
 use super::cluster::MOST_BLOCKS;
+use super::shifted::BUFFER_BYTES;
+use super::sides::{LEFT, RIGHT};
 use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP};
 use crate::error::Error;
 use crate::kernels::specs::gemm::BlockScales;
@@ -16,7 +18,7 @@ use crate::{ensure, picks, tri, try_layout};
 pub(super) const BLOCK_ROWS: u32 = 64;
 /// The rows that one warp holds of them.
 pub(super) const WARP_ROWS: u32 = 16;
-const WARPS: u32 = BLOCK_ROWS / WARP_ROWS;
+pub(super) const WARPS: u32 = BLOCK_ROWS / WARP_ROWS;
 /// The widest swizzle span.
 pub(super) const SPAN_BYTES: u32 = 128;
 /// The staging buffers that a warp may have.
@@ -25,6 +27,8 @@ pub(super) const MOST_BUFFERS: u32 = 8;
 pub(super) const SUM_BYTES: u32 = 4;
 /// What a consumer needs beside its accumulators.
 const WORKING_REGISTERS: u32 = 32;
+/// What ptxas wants for one wgmma, beside its accumulators.
+const WGMMA_REGISTERS: u32 = 26;
 
 /// An operand's stage in one orientation, as TMA writes it and as wgmma reads it.
 #[derive(Clone, Copy, Debug)]
@@ -99,6 +103,12 @@ impl Tiles {
 
         let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
         let transposed = matches!(tiling.form, Form::TransposedOutput);
+        let has_spans = output_bytes == 2 && lengths[1] * 2 == SPAN_BYTES as i64;
+        ensure!(
+            has_spans && !transposed || !matches!(tiling.store, Store::Shifted),
+            Invalid,
+            "a shifted store needs 16-bit outputs, and 64 or more of them along the right side"
+        );
         let piece = tri!(swizzled_tile(
             lengths,
             if transposed { Major::Mn } else { Major::K },
@@ -160,7 +170,7 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
         Invalid,
         "ping-pong needs 2 consumers, and sums that stay in the tensor cores"
     );
-    let rows = sharers(tiling) * BLOCK_ROWS;
+    let rows = sharers(tiling) * BLOCK_ROWS * config.weights(LEFT);
     let whole = m > 0 && m <= 256 && m.is_multiple_of(rows);
     ensure!(
         whole,
@@ -192,7 +202,7 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
         tile,
         " must lie in one block of scales, and span its K"
     );
-    Ok(m / rows)
+    Ok(m / rows * config.weights(LEFT))
 }
 
 const fn check_widths(config: &Config) -> Result<(), Error> {
@@ -212,27 +222,30 @@ const fn check_widths(config: &Config) -> Result<(), Error> {
     );
     ensure!(
         stores_part_pieces(config)
-            && !config.gated
+            && config.weights(RIGHT) == 1
             && !config.promotes()
             && config.flavor.inputs[0].is_float(),
         Invalid,
-        "only a dense, staged and ungated tile of floats that are summed in the tensor cores can be narrower"
+        "only a dense and staged tile of one right operand, whose floats are summed in the tensor cores, can be narrower"
     );
     let keeps_pieces =
-        cut < tri!(piece_columns(config)) || matches!(store, Store::Staged { held: 0, .. });
+        cut < tri!(piece_columns(config)) || !matches!(store, Store::Staged { held: 1.., .. });
     ensure!(keeps_pieces, Invalid, "a tile that holds pieces cannot lose one");
     Ok(())
 }
 
-/// Whether a tile may end inside a piece. TMA must store them all then, and that one by a map of its own.
+/// Whether a tile may end inside a piece. TMA then stores that one by a map of its own.
 const fn stores_part_pieces(config: &Config) -> bool {
-    matches!(config.tiling.store, Store::Staged { .. })
-        && matches!(config.tiling.form, Form::Dense | Form::TransposedOutput)
+    match config.tiling.store {
+        Store::Staged { .. } => matches!(config.tiling.form, Form::Dense | Form::TransposedOutput),
+        Store::Shifted => true,
+        Store::Scattered => false,
+    }
 }
 
 /// The columns that the widest tile writes.
 pub(super) const fn output_columns(config: &Config) -> u32 {
-    config.tiling.tile.data[1] >> config.gated as u32
+    config.outputs(config.tiling.tile.data[1])[RIGHT]
 }
 
 /// The columns of a piece: the widest swizzle span that suits the tile.
@@ -256,7 +269,7 @@ pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
 
 /// The pieces that a warp stores of the widest tile.
 pub(super) const fn pieces(config: &Config) -> Result<u32, Error> {
-    let blocks = config.tiling.tile.data[0] / (sharers(&config.tiling) * BLOCK_ROWS);
+    let blocks = config.outputs(0)[LEFT] / (sharers(&config.tiling) * BLOCK_ROWS);
     Ok(blocks * output_columns(config).div_ceil(tri!(piece_columns(config))))
 }
 
@@ -334,7 +347,7 @@ const fn shared_plan(
             );
             warps * buffers as i64
         }
-        Store::Scattered => 0,
+        Store::Shifted | Store::Scattered => 0,
     };
     let pieces = warps * tri!(pieces(config)) as i64;
     let spares = if buffers > 0 && pieces > buffers { pieces - buffers } else { 0 };
@@ -343,10 +356,12 @@ const fn shared_plan(
     let (stages, alignment) = (tiling.stages as i64, 8 * SPAN_BYTES as i64);
     let scaled = matches!(tiling.form, Form::BlockScaled);
     let releases = sharers(tiling) * if config.warpgroups_release() { 1 } else { WARPS };
+    let shifted = if matches!(tiling.store, Store::Shifted) { warps } else { 0 };
     SharedPlan::planner()
         .buffers("Left", left.bytes(), alignment, stages)
         .buffers("Right", right.bytes(), alignment, stages)
         .tiles("Staging", piece, buffers)
+        .buffers("Shifted", BUFFER_BYTES, 16, shifted)
         .buffers("Half", half.size() * SUM_BYTES as i64, 16, config.may_halve() as i64 * warps / 2)
         .over(&["Left", "Right"])
         .tiles("Spare", piece, if spares * piece.bytes() <= room { spares } else { 0 })
@@ -364,7 +379,7 @@ const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error>
     let (sums, piece_columns) = (tiling.tile.data[1] / 2, tri!(piece_columns(config)));
     let held = match tiling.store {
         Store::Staged { held, .. } => held,
-        Store::Scattered => 0,
+        Store::Shifted | Store::Scattered => 0,
     };
     let pieces = tri!(pieces(config));
     ensure!(
@@ -393,6 +408,16 @@ const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error>
         needed,
         " registers a thread, of ",
         has
+    );
+    ensure!(
+        sums + WGMMA_REGISTERS <= split.at_launch(),
+        Hardware,
+        "a wgmma of the tile ",
+        tile,
+        " needs ",
+        sums + WGMMA_REGISTERS,
+        " registers, but a thread of this many consumers is launched with ",
+        split.at_launch()
     );
     Ok(split)
 }

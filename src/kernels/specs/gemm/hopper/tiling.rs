@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Planes;
+use super::sides::{LEFT, RIGHT};
 use super::tiles::{SPAN_BYTES, SUM_BYTES};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision};
@@ -21,6 +22,9 @@ pub enum Store {
         /// Pieces that wait in registers until the next tile's main loop has started.
         held: u32,
     },
+    /// Through shared memory, with each row shifted as it lies in the output's 16-byte chunks, and
+    /// then by threads. For 16-bit rows that TMA cannot address.
+    Shifted,
     /// From each thread's registers, through any strides. For narrow tiles.
     Scattered,
 }
@@ -34,8 +38,6 @@ pub enum Form {
     Grouped,
     /// It scales each step's products.
     BlockScaled,
-    /// Its threads store the staged pieces, to rows that TMA cannot address.
-    UnalignedOutput,
     /// Its output is contiguous along the left side. A tile's N is the finer of its lengths, and
     /// with the operands swapped it then runs along the output's rows.
     TransposedOutput,
@@ -55,7 +57,7 @@ pub struct Tiling {
     /// Tiles of each operand in shared memory.
     pub stages: u32,
     /// The most blocks that a launch may put in a cluster, to share operands by multicast: 1, 2, 4
-    /// or 8.
+    /// or 8. With 1 the kernel starts sooner, and takes a convolution only in boxes of pixels.
     pub cluster: u32,
     /// Warpgroups that multiply.
     pub consumers: u32,
@@ -111,8 +113,10 @@ impl fmt::Display for Tiling {
             _ if self.form == Form::TransposedOutput => f.write_str(", transposed store"),
             Store::Staged { held: 0, .. } => Ok(()),
             Store::Staged { held, .. } => write!(f, ", {held} held pieces"),
+            Store::Shifted => f.write_str(", unaligned store"),
             Store::Scattered => f.write_str(", scattered store"),
-        }
+        }?;
+        if self.cluster == 1 { f.write_str(", no clusters") } else { Ok(()) }
     }
 }
 
@@ -123,7 +127,8 @@ pub struct Config {
     pub flavor: Flavor,
     /// Its tile.
     pub tiling: Tiling,
-    /// Whether the right tile is half one weight and half a second, for a gated epilogue.
+    /// Whether one operand's tile is half one weight and half a second, for a gated epilogue. That
+    /// is the left one if the output is transposed, and else the right.
     pub gated: bool,
 }
 
@@ -135,6 +140,17 @@ impl Config {
             tiling,
             gated: matches!(flavor.fusion, Fusion::SwiGlu),
         }
+    }
+
+    /// The tensors whose rows a tile of this side has.
+    pub(super) const fn weights(&self, side: usize) -> u32 {
+        let gated = if matches!(self.tiling.form, Form::TransposedOutput) { LEFT } else { RIGHT };
+        if self.gated && side == gated { 2 } else { 1 }
+    }
+
+    /// The rows and the columns that a tile of this width writes.
+    pub(super) const fn outputs(&self, width: u32) -> [u32; 2] {
+        [self.tiling.tile.data[0] / self.weights(LEFT), width / self.weights(RIGHT)]
     }
 
     /// The K of a swizzle span, or of the tile if that is less.
@@ -168,6 +184,11 @@ impl Config {
         let room = stages as usize * (m + n) * k * self.flavor.inputs[0].bytes();
         let steps_are_alike = !matches!(form, Form::Grouped | Form::BlockScaled | Form::Phased);
         cluster > 1 && !ping_pong && steps_are_alike && m / 2 * n * SUM_BYTES as usize <= room
+    }
+
+    /// Whether it can fetch runs of pixels.
+    pub(super) const fn takes_windows(&self) -> bool {
+        self.tiling.cluster > 1 && matches!(self.tiling.form, Form::Dense | Form::TransposedOutput)
     }
 
     /// Whether a warpgroup releases a stage as one. Warps that read scales, or that may have nothing

@@ -4,7 +4,7 @@ use super::choice::{Choice, Waves, span_elements};
 use super::cluster::{Cluster, GROUP_BLOCKS};
 use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
-use super::tiling::Form;
+use super::tiling::{Form, Store};
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
@@ -33,6 +33,10 @@ const APART_STRADDLING: f64 = 0.581;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
 const WRITE_WEIGHT: f64 = 0.52;
+/// How much longer the bytes of a batch take, as its reads and writes alternate all the time.
+const BATCH_FACTOR: f64 = 1.15;
+/// What it counts again where tiles meet inside the sectors of unaligned rows.
+const SPLIT_ROW_WRITE: f64 = 0.1;
 /// What it counts again where transposed pieces write a line in four parts.
 const TRANSPOSED_WRITE: f64 = 0.644;
 /// What an operand counts again when many units read it, not quite in step. The few of each part
@@ -61,6 +65,11 @@ impl Choice {
 
     pub(super) fn extent(&self, side: usize) -> f64 {
         self.sides.modes[side].iter().map(|mode| mode.len as f64).product()
+    }
+
+    /// Whether an MN-major operand's whole spans are more than the tile takes.
+    pub(super) fn overhangs(&self, side: usize) -> bool {
+        self.sides.majors[side] == Major::Mn && self.tile()[side] < self.fetched_rows(side)
     }
 
     /// `wave` is the units that run at once, and `earlier` the waves before the last.
@@ -95,7 +104,7 @@ impl Choice {
         let (depth_bytes, span) = (self.depth_bytes(), f64::from(SPAN_BYTES));
         let (rows, row_bytes, boxes, pitch) = match sides.majors[side] {
             Major::K => {
-                let weights = if side == RIGHT && self.config.gated { 2.0 } else { 1.0 };
+                let weights = f64::from(self.config.weights(side));
                 let rows = f64::from(length).min(weights * self.extent(side));
                 (rows, depth_bytes.min(span), (depth_bytes / span).ceil(), inner.strides[side])
             }
@@ -107,9 +116,11 @@ impl Choice {
         };
         // Sharers fetch whole swizzle patterns of eight rows.
         let fetchers = sharers.min(f64::from(1 << (length / 8).trailing_zeros()));
-        let overhangs = sides.majors[side] == Major::Mn && self.tile()[side] < length;
+        let overhangs = self.overhangs(side);
+        let outer_depth = sides.depth[1..].iter().map(|mode| mode.strides[side]);
+        let starts = outer_depth.fold(pitch, |bits, stride| bits | stride);
         let aligned =
-            !overhangs && (pitch * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
+            !overhangs && (starts * sides.inputs[0].bytes() as isize) % SPAN_BYTES as isize == 0;
         let straddles = f64::from(!aligned || sides.phased && side == LEFT);
         let padding: f64 =
             sides.padded[side].iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
@@ -153,6 +164,17 @@ impl Choice {
         order(self.sides.swapped, [a, if self.config.gated { 2.0 * b } else { b }])
     }
 
+    /// How many times an MN-major operand is read, if its tiles use only a part of each line.
+    fn line_readers(&self, side: usize) -> f64 {
+        match (self.sides.majors[side], &self.sides.modes[side][..]) {
+            (Major::Mn, [inner, next, ..]) if next.strides[side] != inner.len as isize => {
+                let run = inner.len * self.sides.inputs[side].bytes();
+                (f64::from(SPAN_BYTES) / run as f64).max(1.0)
+            }
+            _ => 1.0,
+        }
+    }
+
     pub(super) fn memory_bytes(&self, problem: &Problem, card: &Properties) -> f64 {
         let (operands, units) = (self.operand_bytes(problem), self.unit_counts());
         let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
@@ -169,13 +191,17 @@ impl Choice {
             let readers = if self.splits > 1 { 1.0 } else { units[1 - side] as f64 };
             let out_of_step = REREAD_WEIGHT * (1.0 - 1.0 / readers);
             let again = evicted * (passes[side] - 1.0).max(0.0);
-            operands[side] * (1.0 + short_rows + out_of_step + again)
+            operands[side] * (self.line_readers(side) + short_rows + out_of_step + again)
         };
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
+        let splits_rows = self.config.tiling.store == Store::Shifted && self.cover[RIGHT].tiles > 1;
         let weight = WRITE_WEIGHT
+            + SPLIT_ROW_WRITE * f64::from(splits_rows)
             + TRANSPOSED_WRITE * f64::from(self.config.tiling.form == Form::TransposedOutput);
         // The parts of a split are read back before they leave the cache.
         let written = if self.splits > 1 { 0.0 } else { weight * output };
-        read(LEFT) + read(RIGHT) + (addend + written) * problem.flavor.output.bytes() as f64
+        let of_output = (addend + written) * problem.flavor.output.bytes() as f64;
+        (read(LEFT) + read(RIGHT) + of_output)
+            * if problem.sizes()[0] > 1 { BATCH_FACTOR } else { 1.0 }
     }
 }

@@ -8,7 +8,7 @@ use self::dimension::{BATCH, digit, digits};
 use self::target::TargetMaps;
 use super::choice::Choice;
 use super::cluster::Cluster;
-use super::params::{Axis, HopperParams, MAPS, Scales, Tiles};
+use super::params::{Axis, HopperParams, MAPS, Scales, Tiles, Windows};
 use super::sides::{LEFT, PHASES, RIGHT, Route, SideMode, order};
 use super::steps::Case;
 use crate::codegen::{In, Out, TensorMap};
@@ -22,6 +22,9 @@ use crate::static_array::StaticallyIndexedArray as Array;
 
 const EVICT_NORMAL: u64 = 0x1000_0000_0000_0000;
 const EVICT_FIRST: u64 = 0x12F0_0000_0000_0000;
+const EVICT_LAST: u64 = 0x14F0_0000_0000_0000;
+/// What a block takes where blocks do not stay.
+const STREAMED_TILES: u32 = 3;
 
 /// A launch, but for its addresses.
 #[derive(Clone)]
@@ -60,14 +63,16 @@ impl Mapping {
         let mapper = Mapper {
             problem,
             choice,
+            card,
             batches: choice.sides.batch.iter().map(|mode| mode.len).product(),
         };
         let [(left_map, left), (right_map, right)] =
             [mapper.operand(LEFT)?, mapper.operand(RIGHT)?];
-        let (TargetMaps { output: output_map, addend: addend_map, others }, target) =
-            mapper.target(part_stride, card)?;
+        let [_, b_map] = order(choice.sides.swapped, [left_map, right_map]);
+        let (TargetMaps { output: output_map, addend: addend_map, others }, mut target) =
+            mapper.target(part_stride)?;
         let [left_tensor, right_tensor] = order(choice.sides.swapped, [Tensor::A, Tensor::B]);
-        let second_map = choice.config.gated.then_some(right_map);
+        let second_map = choice.config.gated.then_some(b_map);
         let whole = [
             (Some(right_map), right_tensor),
             (second_map, Tensor::SecondWeight),
@@ -78,7 +83,7 @@ impl Mapping {
             Some(Map { index, spec: spec?, tensor, offset: 0 })
         });
         let phases = mapper.phases(&left_map)?.into_iter().zip(MAPS - PHASES..);
-        let maps = whole
+        let maps: Vec<_> = whole
             .chain(phases.map(|((spec, offset), index)| Map {
                 index,
                 spec,
@@ -87,6 +92,9 @@ impl Mapping {
             }))
             .chain(others)
             .collect();
+        let of_target =
+            maps.iter().filter(|map| matches!(map.tensor, Tensor::Output | Tensor::Addend));
+        target.maps = of_target.map(|map| 1 << map.index).sum();
         let ((tiles, clusters), counts) = (mapper.tiles()?, choice.part_counts());
         let case =
             Case { inputs: choice.sides.inputs, majors: choice.sides.majors, width: choice.width };
@@ -102,6 +110,11 @@ impl Mapping {
             target,
             hook: HookOperands::identity(problem.flavor.accumulator()),
             scales: mapper.scales()?,
+            windows: choice
+                .sides
+                .windows
+                .as_ref()
+                .map_or(Ok(Windows::NONE), |runs| runs.params())?,
         };
         Ok(Self {
             maps,
@@ -140,6 +153,7 @@ impl Mapping {
 struct Mapper<'a> {
     problem: &'a Problem,
     choice: &'a Choice,
+    card: &'a Properties,
     batches: usize,
 }
 
@@ -148,6 +162,24 @@ impl Mapper<'_> {
     /// itself, and a halved tile rounds its sums otherwise than a whole one.
     fn must_store_once(&self) -> bool {
         self.problem.reads.addend || self.choice.halves_some()
+    }
+
+    /// Whether the L2 cache could not keep the output for its reader.
+    fn has_large_output(&self) -> bool {
+        let bytes = self.problem.footprints()[3] * self.problem.flavor.output.bytes();
+        bytes > self.card.l2_bytes as usize / 2
+    }
+
+    /// Whether many waves of tiles each read and write a stretch of memory of their own, in one step.
+    /// Blocks that stay drift apart, which slows the memory. New ones start in order.
+    fn only_streams(&self) -> bool {
+        let (choice, [left, right]) = (self.choice, self.choice.unit_counts());
+        choice.steps() == 1 && right == 1 && left >= 16 * choice.slots as usize
+    }
+
+    /// Whether tiles stop where the last one starts.
+    fn clips(&self) -> bool {
+        self.must_store_once() || self.choice.overlaps_much()
     }
 
     /// The axis of each of a side's modes.
@@ -220,6 +252,7 @@ impl Mapper<'_> {
                 let clusters = (1..slots).find(|c| waves * c + c / 2 >= units).unwrap_or(slots);
                 (clusters, waves * clusters)
             }
+            _ if self.only_streams() => (units.div_ceil(STREAMED_TILES), u32::MAX),
             _ => (units.div_ceil(units.div_ceil(slots)), u32::MAX),
         };
         let tiles = Tiles {

@@ -1,7 +1,7 @@
 //! The tensor maps of the operands, and how their stages are fetched.
 
 use super::dimension::{Dimension, FIXED, map_spec, placement};
-use super::{EVICT_FIRST, EVICT_NORMAL, Mapper};
+use super::{EVICT_FIRST, EVICT_LAST, EVICT_NORMAL, Mapper};
 use crate::error::Error;
 use crate::kernels::specs::gemm::hopper::choice::span_elements;
 use crate::kernels::specs::gemm::hopper::params::{Axis, Move, Operand};
@@ -79,7 +79,7 @@ impl Mapper<'_> {
 
         let (major, span) = (sides.majors[side], span_elements(tile[side]));
         // A gated pair's two weights are already a box each.
-        let weights = 1 + u32::from(choice.config.gated && side == RIGHT);
+        let weights = choice.config.weights(side);
         let sharers = choice.cluster.sharers(side).div_ceil(weights) as usize;
         let rows: usize = lengths.iter().product();
         let outermost = lengths.iter().rposition(|&length| length > 1).unwrap_or(0);
@@ -112,13 +112,22 @@ impl Mapper<'_> {
         // A stage is [box][rest of the side][K] if K-major, and else [box][rest][K][innermost].
         own.insert(usize::from(major == Major::Mn), summed[0]);
         own.extend(&summed[1..]);
-        own.extend((0..padded.len()).filter(|axis| !taken.contains(axis)).map(|axis| padded[axis]));
+        let windows = sides.windows_of(side);
+        let still = (0..padded.len()).filter(|axis| windows.is_none() && !taken.contains(axis));
+        own.extend(still.map(|axis| padded[axis]));
         let batch = self.batch_dimensions(|mode| mode.strides[side] != 0)?;
         own.extend(
             batch.iter().map(|(mode, axis)| Dimension::new(mode.len, mode.strides[side], 1, *axis)),
         );
 
-        let spec = map_spec(input, &own)?.rounding_to_tf32();
+        let mut spec = map_spec(input, &own)?;
+        if let Some(windows) = windows {
+            // Its dimensions are channels and flat pixels. The kernel keeps the tap in a fifth.
+            spec = windows.map(&spec, own[1].map.box_length)?;
+            let still = Dimension::new(1, 0, 1, FIXED);
+            own[1].per_box = 0;
+            own.extend([still, still, Dimension { per_digit: windows.per_digit, ..still }]);
+        }
         let moves = |by: &dyn Fn(&Dimension) -> i32| Move {
             by: Array::from_fn(|d| own.get(d).map_or(0, by)),
         };
@@ -126,29 +135,40 @@ impl Mapper<'_> {
             let wound = if i == 2 { part_counts[1] as i32 } else { 0 };
             moves(&|d| d.per_digit[i].wrapping_sub(d.per_digit[1].wrapping_mul(wound)))
         };
-        // What no other unit reads again should not push the other operand out of the cache.
-        let read_once = choice.unit_counts()[1 - side] == 1
-            && choice.unit_counts()[side] > 1
-            && padded.is_empty();
         // Ranks count along the left side first.
         let rank_step = if side == LEFT { choice.cluster.sharers(RIGHT) } else { 1 };
         let operand = Operand {
-            cache_policy: if read_once { EVICT_FIRST } else { EVICT_NORMAL },
+            cache_policy: self.cache_policy(side),
             readers: (0..choice.cluster.sharers(side)).map(|i| 1 << (i * rank_step)).sum(),
             boxes: (boxes * tile[side] as usize / rows) as u32,
             box_bytes: (rows / boxes * box_depth * input.bytes()) as u32,
+            box_pixels: spec.windows().map_or(0, |(_, pixels)| pixels.into()),
             slab_bytes: if major == Major::K {
                 choice.config.tiling.tile.data[side] * (box_depth * input.bytes()) as u32
             } else {
                 0
             },
             stage_bytes: (landed_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
-            prefetched_steps: PREFETCHED_STEPS,
+            prefetched_steps: if windows.is_some() { 0 } else { PREFETCHED_STEPS },
             next_box: moves(&|dimension| dimension.per_box),
             next_depth: Array::from_fn(carry),
             placement: placement(&own),
         };
-        Ok((spec, operand))
+        Ok((spec.rounding_to_tf32(), operand))
+    }
+
+    fn cache_policy(&self, side: usize) -> u64 {
+        let (units, [a, b, _, output]) = (self.choice.unit_counts(), self.problem.footprints());
+        let is_reread = units[1 - side] > 1 || !self.choice.sides.padded[side].is_empty();
+        if !is_reread && units[side] > 1 {
+            // It should not push the other operand out.
+            EVICT_FIRST
+        } else if is_reread && self.has_large_output() && output > 2 * (a + b) {
+            // So many writes would push it out before the slower blocks have read it.
+            EVICT_LAST
+        } else {
+            EVICT_NORMAL
+        }
     }
 
     /// The left operand's map for each phase, with its offset in bytes. Each ends exactly where

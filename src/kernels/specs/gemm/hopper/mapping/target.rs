@@ -5,17 +5,14 @@ use super::{EVICT_FIRST, EVICT_NORMAL, Map, Mapper};
 use crate::codegen::{In, Out};
 use crate::error::Error;
 use crate::kernels::specs::gemm::Tensor;
-use crate::kernels::specs::gemm::hopper::params::{Axis, MAPS, Target, TileBits};
+use crate::kernels::specs::gemm::hopper::params::{Axis, LAST_PIECE, MAPS, Target, TileBits};
 use crate::kernels::specs::gemm::hopper::sides::{LEFT, PHASES, RIGHT, order};
 use crate::kernels::specs::gemm::hopper::tiles::{WARP_ROWS, piece_columns};
 use crate::kernels::specs::gemm::hopper::tiling::Store;
-use crate::layout::Properties;
 use crate::layout::hopper::{MapDimension, TensorMapSpec};
 use crate::static_array::StaticallyIndexedArray as Array;
 
 const NO_BITS: TileBits = TileBits { shift: 0, mask: 0 };
-/// The bit of an output map's number that makes it the last piece's. Those below are its clips.
-const LAST_PIECE: u32 = 4;
 
 /// The maps of the output and the addend, where TMA is to reach them.
 pub(super) struct TargetMaps {
@@ -26,11 +23,7 @@ pub(super) struct TargetMaps {
 }
 
 impl Mapper<'_> {
-    pub(super) fn target(
-        &self,
-        part_stride: usize,
-        card: &Properties,
-    ) -> Result<(TargetMaps, Target), Error> {
+    pub(super) fn target(&self, part_stride: usize) -> Result<(TargetMaps, Target), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
         let columns = piece_columns(&choice.config)?;
         let all = self.output_dimensions(columns, part_stride)?;
@@ -39,25 +32,24 @@ impl Mapper<'_> {
             .iter()
             .map(|&(d, stride, _)| Dimension { map: MapDimension { stride, ..d.map }, ..d })
             .collect();
-        let staged = choice.config.tiling.store != Store::Scattered;
+        let staged = matches!(choice.config.tiling.store, Store::Staged { .. });
         let map = |wanted: bool, dimensions| {
             (staged && wanted).then(|| map_spec(self.problem.flavor.output, dimensions)).transpose()
         };
         let strides = |dimensions: &[Dimension]| {
             Array::from_fn(|d| dimensions.get(d).map_or(0, |d| d.map.stride as i64))
         };
-        // An output that the cache could not keep for its reader should not evict the operands.
-        let is_large = self.problem.footprints()[3] * self.problem.flavor.output.bytes()
-            > card.l2_bytes as usize / 2;
         let target = Target {
             output: Out::NULL,
             addend: In::NULL,
             tma_columns: sides.tma_columns.map_or(u32::MAX, |columns| columns as u32),
-            cache_policy: if is_large { EVICT_FIRST } else { EVICT_NORMAL },
+            // A large one should not evict the operands.
+            cache_policy: if self.has_large_output() { EVICT_FIRST } else { EVICT_NORMAL },
             clips: (0..2)
-                .map(|d| u32::from(self.must_store_once() && steps_back(&output[d].axis)) << d)
+                .map(|d| u32::from(self.clips() && steps_back(&output[d].axis)) << d)
                 .sum(),
-            width: choice.output_columns(),
+            maps: 0,
+            width: choice.outputs()[RIGHT],
             transposed: sides.swapped.into(),
             lengths: Array::from_fn(|d| output[d].map.length as u32),
             bits: Array::from_fn(|d| all.get(d).map_or(NO_BITS, |(.., bits)| *bits)),
@@ -67,7 +59,7 @@ impl Mapper<'_> {
         };
         let (output, mut others) = (map(sides.tma_columns != Some(0), &output)?, Vec::new());
         if let Some(whole) = output {
-            let last_columns = choice.output_columns() % columns;
+            let last_columns = choice.outputs()[RIGHT] % columns;
             let last = match last_columns {
                 0 => Vec::new(),
                 _ => self.output_dimensions(last_columns, part_stride)?,
