@@ -19,6 +19,12 @@ pub use specs::gemm::{
     Activation, Convolution, Flavor, Fusion, Operands, Precision, Product, Recipe, einsum_lengths,
 };
 
+/// The proof of one copy's shared-memory accesses, which needs no GPU.
+pub mod relayout {
+    #[doc(inline)]
+    pub use super::specs::relayout::{BankReport, Element, Request, SharedAccess};
+}
+
 /// The tiles of the Hopper product, for [`Recipe::add_tilings_to`].
 pub mod hopper {
     #[doc(inline)]
