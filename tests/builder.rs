@@ -199,6 +199,15 @@ fn a_kernel_for_no_listed_card_is_left_out() {
 }
 
 #[test]
+fn a_kernel_with_a_skipped_word_is_left_out() {
+    let project = Project::new();
+    assert_eq!(project.compiled(&[("TILEWRIGHT_SKIP", " TWO, on\r\n")]), ["one"]);
+    let embedded = fs::read_to_string(project.path("out/tilewright/two.rs")).unwrap();
+    assert_says(&embedded, &["codes: &[]"]);
+    assert_eq!(project.compiled(&[("TILEWRIGHT_SKIP", "")]), ["two"]);
+}
+
+#[test]
 fn names_and_paths_cannot_become_code() {
     let refusal = |kernel: Kernel<Fill>| kernel.to_cuda("k").unwrap_err().to_string();
     assert_says(&refusal(Kernel::new("a.cu", "f(); g")), &["\"f(); g\" is not an identifier"]);

@@ -39,14 +39,6 @@ impl Architectures {
             }
         }
     }
-
-    /// The nvcc arguments that ask for [`Self::codes`].
-    pub fn gencode(&self, target: Target) -> Vec<String> {
-        let flag = |code: &String| {
-            format!("-gencode=arch={},code={code}", code.replace("sm_", "compute_"))
-        };
-        self.codes(target).iter().map(flag).collect()
-    }
 }
 
 fn capability(entry: &str) -> Option<u32> {

@@ -1,16 +1,16 @@
 //! The Rust expression that `include_kernel!` and `include_family!` read.
 
-use super::Architectures;
+use super::Selection;
 use crate::codegen::{Definition, Group, LaunchShape, Unit, fingerprint};
 
 /// An `Image` for a kernel, or an array of them for a family. The including macro names the types.
-pub fn rust_source(group: &Group, architectures: &Architectures, toolkit: &str) -> String {
-    let images = group.units.iter().map(|unit| image(unit, architectures, toolkit));
+pub fn rust_source(group: &Group, selection: &Selection, toolkit: &str) -> String {
+    let images = group.units.iter().map(|unit| image(unit, selection, toolkit));
     let images = images.collect::<Vec<_>>().join(",\n");
     if group.skipped.is_some() { format!("[{images}]\n") } else { images }
 }
 
-fn image(unit: &Unit, architectures: &Architectures, toolkit: &str) -> String {
+fn image(unit: &Unit, selection: &Selection, toolkit: &str) -> String {
     let Unit { name, configuration, definition } = unit;
     let LaunchShape { block, cluster, shared_bytes, dependent } = definition.shape;
     format!(
@@ -26,7 +26,7 @@ fn image(unit: &Unit, architectures: &Architectures, toolkit: &str) -> String {
 }}",
         entry_point = Definition::entry_point(name),
         configuration = configuration.as_deref().unwrap_or_default(),
-        codes = architectures.codes(definition.target),
+        codes = selection.codes(unit),
         params = fingerprint(&definition.params),
         whole = definition.fingerprint(),
     )

@@ -7,6 +7,7 @@ mod error;
 mod jobs;
 mod nvcc;
 mod report;
+mod selection;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ use cache::Cache;
 pub use error::BuildError;
 use error::at_path;
 use nvcc::Nvcc;
+use selection::Selection;
 
 use crate::codegen::{Group, Kernel, KernelSet, ToCuda, Unit, check_identifier};
 use crate::element::DeviceType;
@@ -33,6 +35,7 @@ use crate::error::Error;
 /// | `TILEWRIGHT_ARCHS` | Compute capabilities to build for. The default is `80,90`. |
 /// | `TILEWRIGHT_CACHE` | A folder for compiled kernels, which profiles and checkouts can share. |
 /// | `TILEWRIGHT_KEEP` | A folder, as for [`keep_assembly`](Self::keep_assembly). |
+/// | `TILEWRIGHT_SKIP` | Words. A kernel with one in its name or configuration is left out. |
 /// | `TILEWRIGHT_STRICT` | `1` acts as [`deny_slow_code`](Self::deny_slow_code). |
 /// | `DOCS_RS` | If set, nothing is compiled and nvcc is not needed. |
 ///
@@ -125,6 +128,7 @@ impl Build {
         fs::create_dir_all(&out_dir).map_err(at_path(&out_dir))?;
         let units: Vec<&Unit> = self.kernels.groups.iter().flat_map(|group| &group.units).collect();
         let architectures = Architectures::from_setting(setting("TILEWRIGHT_ARCHS"))?;
+        let selection = Selection::new(architectures, setting("TILEWRIGHT_SKIP"));
         let (images, toolkit) = if setting("DOCS_RS").is_some() {
             (vec![Vec::new(); units.len()], String::new())
         } else {
@@ -132,14 +136,14 @@ impl Build {
             let listed = self.include_dirs.iter().map(|dir| root.join(dir));
             let include_dirs = [root.clone()].into_iter().chain(listed).chain([Self::header_dir()]);
             let nvcc = Nvcc::find(include_dirs.collect(), &self.flags)?;
-            (self.compile_units(&units, &nvcc, &architectures, &out_dir)?, nvcc.release)
+            (self.compile_units(&units, &nvcc, &selection, &out_dir)?, nvcc.release)
         };
         for (unit, image) in units.iter().zip(images) {
             write_if_changed(&out_dir.join(&unit.name).with_extension("fatbin"), image)?;
         }
         for group in &self.kernels.groups {
             let path = out_dir.join(&group.name).with_extension("rs");
-            write_if_changed(&path, embed::rust_source(group, &architectures, &toolkit))?;
+            write_if_changed(&path, embed::rust_source(group, &selection, &toolkit))?;
         }
         Ok(())
     }
@@ -168,7 +172,7 @@ impl Build {
         &self,
         units: &[&Unit],
         nvcc: &Nvcc,
-        architectures: &Architectures,
+        selection: &Selection,
         out_dir: &Path,
     ) -> Result<Vec<Vec<u8>>, BuildError> {
         nvcc::check_folder(out_dir)?;
@@ -180,7 +184,7 @@ impl Build {
         let compiled = jobs::try_map(units, |unit| {
             let Unit { name, definition, .. } = unit;
             let source = definition.to_cuda(name).map_err(BuildError::refused(&unit.title()))?;
-            let gencode = architectures.gencode(definition.target);
+            let gencode = selection.gencode(unit);
             if gencode.is_empty() {
                 return Ok(nvcc::Output::default());
             }

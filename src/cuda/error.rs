@@ -23,7 +23,8 @@ pub enum Error {
     OldDriver { driver: String, needed: String },
     #[error(
         "no kernel `{kernel}` was built for this GPU, which is sm_{capability}; it was built for \
-         [{built}]. Unless it needs another GPU, build with TILEWRIGHT_ARCHS={capability}."
+         [{built}]. Unless it needs another GPU, build with TILEWRIGHT_ARCHS={capability}, and \
+         without TILEWRIGHT_SKIP."
     )]
     NotBuilt { kernel: String, capability: u32, built: String },
     #[error(
