@@ -7,6 +7,10 @@
 
 namespace tw {
 
+// A tile's first wgmma ignores the sums. But before 12.9, ptxas serialises the wgmmas unless the
+// sums are set.
+constexpr bool kMustSetSums = 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1209;
+
 // Issues a tile's steps from `first` up to `end`, and leaves the last in flight: what follows runs
 // in its shadow, and must leave the sums alone. `issue(stage, add)` issues a stage's wgmmas as one
 // group, as `Product::multiply` does. With `kIssueWaits` it waits for the stage itself.
@@ -34,6 +38,7 @@ __device__ __forceinline__ void finish_stages(Sums& sums, const Ring& ring) {
 // Sums a whole tile in the tensor cores' accumulators.
 template <class Sums, class Ring, class Issue>
 __device__ __forceinline__ void sum_stages(Sums& sums, Ring& ring, unsigned steps, Issue issue) {
+    if constexpr (kMustSetSums) memset(sums, 0, sizeof(sums));
     issue_stages(ring, 0, steps, issue);
     finish_stages(sums, ring);
 }

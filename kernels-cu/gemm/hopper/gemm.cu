@@ -15,10 +15,6 @@
 
 // The stores of the last tile have left the staging buffers after this many steps.
 constexpr unsigned kStepsBeforePrepare = 3;
-// The first wgmma ignores the sums. But unless they are set, ptxas keeps them alive all through the
-// last tile's shifted store, and before 12.9 it serialises the wgmmas.
-constexpr bool kClearsSums =
-    kShiftsRows || 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1209;
 // Named barriers, one of each kind for each consumer.
 constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
 
@@ -151,7 +147,8 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
         if (tile.halved) tile.live = halves.keeps();
         if (kGrouped && tile.left + me.warp_row >= tile.row_end) tile.live = false;
         Sums sums;
-        if (kClearsSums) memset(sums, 0, sizeof(sums));
+        // To ptxas, sums that are not set here stay alive all through the last tile's store.
+        if (kShiftsRows || tw::kMustSetSums) memset(sums, 0, sizeof(sums));
         sum_tile(sums, p, tile, ring, store, me, steps_before_prepare);
         steps_before_prepare = kStepsBeforePrepare;
         if (tile.halved) halves.add_up(sums);
