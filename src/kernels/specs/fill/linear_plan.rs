@@ -56,7 +56,7 @@ pub type Turns = ([Value<u64>; 2], Value<u64>, [Value<u32>; 4], [Value<u32>; 2])
 /// 2. 1 if the two ends of their sum may differ.
 /// 3. The first word after the stages.
 /// 4. The bits of a row's offset by which its lanes are shifted.
-/// 5. 1 if terms are shifted, not sums.
+/// 5. The stages that are offered, if terms are shifted and not sums.
 pub type List = [Value<u32>; 5];
 pub type Plan = (Digits, Dimensions, Run, Turns, List);
 
@@ -90,6 +90,8 @@ pub mod role {
     /// After it, the sum goes on as a whole vector.
     pub const SPREADS: u32 = 16;
     pub const ENDS_STAGE: u32 = 32;
+    /// Its stage is.
+    pub const OFFERED: u32 = 64;
     /// From this bit on: the first shelf of its stage.
     pub const SHELF: u32 = 8;
     /// From this bit on: a one for each lane that is a multiple of its pitch.
@@ -113,6 +115,7 @@ impl Stage {
                 (role::WIDE, self.is_wide),
                 (role::SPREADS, self.is_wide && k + 1 == slow),
                 (role::ENDS_STAGE, is_last),
+                (role::OFFERED, self.is_offered),
             ];
             let flags: u32 = flags.iter().map(|&(flag, is_set)| flag * u32::from(is_set)).sum();
             let moves: u32 = (0..16).step_by(term.pitch).map(|lane| 1 << lane).sum();
@@ -218,13 +221,12 @@ impl Sweep<'_> {
         );
 
         let (dimensions, shelves) = self.dimensions(&v, words.splat(s));
-        let (leading, shifts_terms) = (division.leading().len(), form == Form::ShiftedTerms);
         let list = [
-            leading,
+            division.leading().len(),
             division.ends_differ().into(),
             shelves * THREADS as usize,
             shifts,
-            shifts_terms.into(),
+            division.offered(),
         ]
         .map(|n| n as u32);
 

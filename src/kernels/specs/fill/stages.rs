@@ -75,6 +75,23 @@ impl Stages {
     }
 }
 
+/// Runs `body` for each of `count` stages but the first. They are written out, as a loop would spend
+/// more instructions on counting and on addresses than on the sums.
+pub fn each_later_stage(cx: &mut Context, count: Value<u32>, body: &Body<'_>) {
+    fn from(cx: &mut Context, stage: u32, count: Value<u32>, body: &Body<'_>) {
+        // Each dimension may have a stage, and so may the start.
+        if stage <= RANK as u32 {
+            cx.when(count.gt(stage), |cx| {
+                body(cx, Value::constant(stage));
+                from(cx, stage + 1, count, body);
+            });
+        }
+    }
+    from(cx, 1, count, body);
+}
+
+type Body<'a> = dyn Fn(&mut Context, Value<u32>) + 'a;
+
 /// A dimension's digit of a number.
 pub struct Digit {
     pub coordinate: Value<u32>,
@@ -168,8 +185,12 @@ impl Thread {
             });
             cx.when(is(role::ENDS_STAGE), |cx| {
                 let shelf = role::shelf(role);
-                cx.when(is(role::WIDE), |cx| stages.store(shelf, cx.thread(), &sums))
-                    .otherwise(|cx| stages.store(shelf, cx.thread(), &ends));
+                cx.when(is(role::OFFERED), |cx| self.offer(cx, shelf * THREADS, &sums)).otherwise(
+                    |cx| {
+                        cx.when(is(role::WIDE), |cx| stages.store(shelf, cx.thread(), &sums))
+                            .otherwise(|cx| stages.store(shelf, cx.thread(), &ends));
+                    },
+                );
                 words.clear(&ends);
                 words.clear(&sums);
             });

@@ -35,8 +35,8 @@ pub fn most_shelves(words: Words) -> usize {
 pub enum Form {
     /// Aligned vectors, in a list of rows: all those of some dimensions, the last in the sum.
     Listed,
-    /// The same for rows of any alignment, if only one stage differs from lane to lane. Each turn
-    /// takes the lanes of that stage which make its vector aligned.
+    /// The same for rows of any alignment, if no table comes between the threads' own stages. Each
+    /// turn takes the lanes of those stages which make its vector aligned.
     ShiftedTerms,
     /// The same for any stages. Threads pass on the lanes of their sums.
     ShiftedSums,
@@ -92,6 +92,8 @@ pub struct Stage {
     pub has_start: bool,
     /// Whether its entries are whole vectors, or else their ends.
     pub is_wide: bool,
+    /// Whether other threads take lanes of those vectors.
+    pub is_offered: bool,
 }
 
 impl Stage {
@@ -105,7 +107,7 @@ impl Stage {
     }
 
     pub fn shelves(&self, words: Words) -> usize {
-        if self.is_wide { words.count() } else { words.ends() }
+        if self.is_wide { words.count() << usize::from(self.is_offered) } else { words.ends() }
     }
 }
 
@@ -202,7 +204,7 @@ impl<'a> Division<'a> {
             (SECTOR_VECTORS * lanes, all_turned().fold(0, |bits, d| bits | stride(d)));
         let alignment = match form {
             Form::Listed if !turns.is_multiple_of(lanes) => return None,
-            _ if form.shifts() && turns.is_multiple_of(sector) => return None,
+            Form::ShiftedSums if turns.is_multiple_of(sector) => return None,
             Form::Listed if turns.is_multiple_of(sector) => sector,
             Form::ShiftedTerms | Form::ShiftedSums => sector,
             Form::Apart => 1,
@@ -241,11 +243,9 @@ impl<'a> Division<'a> {
             outer: region.size() / row / length,
             alignment,
             lead_in: alignment - (1 << starts.trailing_zeros()),
-            stages: stages(terms, kind.is_float(), (!form.has_list()).then_some(turned)),
+            stages: stages(terms, kind.is_float(), form, turned),
         };
-        let wide = division.stages.iter().filter(|stage| stage.is_wide).count();
-        let is_possible =
-            form != Form::ShiftedTerms || (wide == 1 && division.leading().len() == 1);
+        let is_possible = division.stages[1..][..division.offered()].iter().all(|it| it.is_offered);
         (is_possible && division.shelves() <= most_shelves(words)).then_some(division)
     }
 
@@ -258,17 +258,18 @@ impl<'a> Division<'a> {
         &self.stages[..self.stages.iter().take_while(|stage| !stage.is_wide).count()]
     }
 
-    /// Whether their sum may differ within a vector.
+    /// How many stages are offered. They follow the first.
+    pub fn offered(&self) -> usize {
+        self.stages.iter().filter(|stage| stage.is_offered).count()
+    }
+
+    /// Whether the sum of the leading ones may differ within a vector.
     pub fn ends_differ(&self) -> bool {
         self.leading().iter().any(|stage| stage.has(Source::Column))
     }
 
     fn shelves(&self) -> usize {
-        let exchange = match self.form {
-            Form::ShiftedTerms => 2 * self.words.count(),
-            Form::ShiftedSums => 2 * 2 * self.words.stored(),
-            _ => 0,
-        };
+        let exchange = usize::from(self.form == Form::ShiftedSums) * 2 * 2 * self.words.stored();
         self.stages.iter().map(|stage| stage.shelves(self.words)).sum::<usize>() + exchange
     }
 
@@ -325,8 +326,10 @@ impl<'a> Division<'a> {
     }
 }
 
-/// Groups the terms, in the order of their sum. `turned` is the dimension that has no table, if any.
-fn stages(mut terms: Vec<Term>, is_float: bool, turned: Option<usize>) -> Vec<Stage> {
+/// Groups the terms, in the order of their sum.
+fn stages(mut terms: Vec<Term>, is_float: bool, form: Form, turned: usize) -> Vec<Stage> {
+    // With a list, the turned dimension has a table.
+    let (turned, offers) = ((!form.has_list()).then_some(turned), form == Form::ShiftedTerms);
     // Integers may be added in any order.
     terms.sort_by_key(|term| if is_float { term.dimension } else { term.source as usize });
     let is_table = |term: &Term| term.source == Source::Row;
@@ -336,14 +339,11 @@ fn stages(mut terms: Vec<Term>, is_float: bool, turned: Option<usize>) -> Vec<St
     };
     let (leading, later) = terms.split_at(terms.iter().take_while(is_leading).count());
     let groups = [leading].into_iter().chain(later.chunks(if is_float { 1 } else { usize::MAX }));
-    let mut is_spread = turned.is_some();
+    let mut is_spread = turned.is_some() || offers;
     let stage = |(k, terms): (usize, &[Term])| {
         is_spread |= terms.iter().any(|term| term.source == Source::Quick);
-        Stage {
-            terms: terms.to_vec(),
-            has_start: k == 0,
-            is_wide: is_spread && !terms.iter().any(is_table),
-        }
+        let is_wide = is_spread && !terms.iter().any(is_table);
+        Stage { terms: terms.to_vec(), has_start: k == 0, is_wide, is_offered: is_wide && offers }
     };
     let mut stages = Vec::from_iter(groups.enumerate().map(stage));
     // A listed turn starts with ends. The first addition commutes.

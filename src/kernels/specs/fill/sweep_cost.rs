@@ -77,7 +77,10 @@ impl<'a> Sweep<'a> {
         // A short launch lasts as long as its blocks in which nothing repeats.
         let fresh = (self.changes() + 1.0 / turns).max(tail * tail).min(1.0);
         match form {
-            Form::ShiftedTerms => adding + if words.is_widened() { 29.0 } else { 15.0 },
+            Form::ShiftedTerms => {
+                let taking = words.count() * words.lanes().min(2) * (self.division.offered() - 1);
+                adding + taking as f64 + if words.is_widened() { 29.0 } else { 15.0 }
+            }
             Form::ShiftedSums => 41.0 + fresh * (adding + 14.0),
             Form::Listed => 14.0 + fresh * adding,
             Form::Packed | Form::Rows | Form::Apart => {

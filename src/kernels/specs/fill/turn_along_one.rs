@@ -2,6 +2,7 @@
 
 use super::linear::Thread;
 use super::region::LAUNCH_ELEMENTS;
+use super::stages::each_later_stage;
 use super::words::{Word, assign};
 use crate::element::ScalarKind;
 use crate::trace::{Context, Init, Pair, Value};
@@ -46,10 +47,14 @@ impl Thread {
                     let terms = self.lane_terms(cx, &Vec::from_iter(lanes));
                     assign(&sums, words.sums(&earlier, &terms));
                 });
-                if kind.is_float() {
-                    cx.for_range(Value::constant(1)..count, |cx, stage| {
-                        assign(&sums, words.sums(&words.round(&sums), &load(cx, stage)));
-                    });
+                let add = |cx: &mut Context, stage| {
+                    assign(&sums, words.sums(&words.round(&sums), &load(cx, stage)));
+                };
+                if is_narrow {
+                    // This is rare, and written out it would take twice the registers.
+                    cx.for_range(Value::constant(1)..count, add);
+                } else if kind.is_float() {
+                    each_later_stage(cx, count, &add);
                 }
                 assign(&vector, words.finish(&sums));
                 known.assign(

@@ -3,7 +3,7 @@
 use super::linear::Thread;
 use super::linear_plan::{Dimensions, List, role};
 use super::region::RANK;
-use super::stages::Digit;
+use super::stages::{Digit, each_later_stage};
 use super::sweep::{MOST_TURNS, THREADS};
 use super::words::{Word, assign};
 use crate::trace::{Context, Init, Value};
@@ -32,40 +32,43 @@ impl Thread {
         dimensions: Dimensions,
         list: List,
     ) {
-        let ([leading, _, exchange, shifts, shifts_terms], words) = (list, self.words);
-        let shifts_terms = shifts_terms.ne(0);
-        let terms = self.stages.load(leading * words.ends() as u32, cx.thread(), words.count());
-        cx.when(shifts_terms, |cx| self.offer(cx, exchange, &terms));
-        self.prepare_list(cx, dimensions, shifts, shifts_terms);
+        let [.., shifts, offered] = list;
+        self.prepare_list(cx, dimensions, shifts, offered.ne(0));
         cx.barrier();
-        cx.when(shifts_terms, |cx| self.turn_shifting_terms(cx, dimensions.6[0], exchange))
-            .otherwise(|cx| self.turn_keeping_terms(cx, masks, &terms, dimensions.6, list));
+        cx.when(offered.ne(0), |cx| self.turn_shifting_terms(cx, dimensions.6[0], offered))
+            .otherwise(|cx| self.turn_keeping_terms(cx, masks, dimensions.6, list));
     }
 
-    /// Of the `count` stages, the second has been offered, and the others are tables.
-    fn turn_shifting_terms(&self, cx: &mut Context, count: Value<u32>, exchange: Value<u32>) {
+    /// Of the `count` stages, those after the first are `offered`, and the others are tables.
+    fn turn_shifting_terms(&self, cx: &mut Context, count: Value<u32>, offered: Value<u32>) {
         let words = self.words;
+        let [table_shelves, offered_shelves] = [words.ends(), 2 * words.count()].map(|n| n as u32);
         self.take_turns(cx, &|cx, turn, row| {
-            let terms = self.take(cx, exchange + row.distance, row.lead, words.count());
-            let sums = words.sums(&self.table(Value::constant(0), turn), &terms).init(cx);
-            cx.for_range(Value::constant(2)..count, |_, stage| {
-                let shelf = (stage - 1) * words.ends() as u32 + words.count() as u32;
-                assign(&sums, words.sums(&words.round(&sums), &self.table(shelf, turn)));
+            let take = |cx: &Context, stage: Value<u32>| {
+                let start = (table_shelves + stage * offered_shelves) * THREADS;
+                self.take(cx, start + row.distance, row.lead, words.count())
+            };
+            let first = Value::constant(0);
+            let sums = words.sums(&self.table(first, turn), &take(cx, first)).init(cx);
+            let add = |terms: Vec<Word>| assign(&sums, words.sums(&words.round(&sums), &terms));
+            cx.for_range(Value::constant(1)..offered, |cx, stage| add(take(cx, stage)));
+            cx.for_range(Value::constant(1)..count - offered, |_, table| {
+                add(self.table(table * table_shelves + offered * offered_shelves, turn));
             });
             words.finish(&sums)
         });
     }
 
-    /// `terms` are those of the first wide stage. While no table changes, neither does the vector.
+    /// While no table changes, neither does the vector.
     fn turn_keeping_terms(
         &self,
         cx: &mut Context,
         masks: &[Word],
-        terms: &[Word],
         stages: [Value<u32>; 2],
         list: List,
     ) {
-        let ([_, _, exchange, shifts, _], words) = (list, self.words);
+        let ([leading, _, exchange, shifts, _], words) = (list, self.words);
+        let terms = &self.stages.load(leading * words.ends() as u32, cx.thread(), words.count());
         // With two halves, one barrier is enough for a turn.
         let other = exchange + 2 * words.stored() as u32 * THREADS;
         let (vector, half, before) =
@@ -173,7 +176,7 @@ impl Thread {
             stages.load(stage * words.ends() as u32, entry, words.ends())
         };
         let ends = load_ends(Value::constant(0)).init(cx);
-        cx.for_range(Value::constant(1)..leading, |_, stage| {
+        each_later_stage(cx, leading, &|_, stage| {
             assign(&ends, words.rounded_sums(&ends, &load_ends(stage)));
         });
 
