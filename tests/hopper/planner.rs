@@ -52,6 +52,7 @@ fn a_tiling_that_cannot_work_says_why() {
             Tiling { narrower: 1, form: Form::Grouped, ..Tiling::new([128, 128, 64], 4, 1) },
             "can be narrower",
         ),
+        (Tiling { piece_rows: 64, ..Tiling::new([128, 128, 64], 4, 1) }, "16 to 16, not 64"),
     ] {
         let error = Tiles::new(&Config::new(BF16, tiling)).unwrap_err();
         assert!(error.message().contains(reason), "{error}");

@@ -11,6 +11,10 @@ constexpr int kOutputBlocks = kUsesSecond && kTransposedPieces ? kBlocks / 2 : k
 constexpr int kOutputValues = kUsesSecond && !kTransposedPieces ? kValues / 2 : kValues;
 constexpr int kToSecond = (kBlocks - kOutputBlocks) * kValues + kValues - kOutputValues;
 
+// The first named barrier of each kind: for each consumer, and for the warps that share a piece.
+// Only in ping-pong does the first consumer wait for a turn.
+constexpr unsigned kTurnBarrier = kPingPong, kWarpgroupBarrier = 4, kTeamBarrier = 8;
+
 // An affine epilogue has a bias and scales, and its kernel spends nothing on those that are absent.
 __device__ __forceinline__ bool has_scales(const HookOperands& hook) {
     return kAffine && (hook.row0.data || hook.column1.data);

@@ -15,8 +15,7 @@
 
 // The stores of the last tile have left the staging buffers after this many steps.
 constexpr unsigned kStepsBeforePrepare = 3;
-// Named barriers, one of each kind for each consumer.
-constexpr unsigned kTurnBarrier = 1, kMaskBarrier = 5;
+constexpr unsigned kConsumers = kConsumerWarps / tw::kWarpgroupWarps;
 
 // Calls `use` with the `Step` of this launch's main loop.
 template <unsigned kLoop = 0, class Use>
@@ -44,11 +43,17 @@ struct Consumer {
 
     // In ping-pong each consumer has whole tiles, and one's epilogue hides behind the other's main
     // loop. They take turns, which also keeps either from waiting on a stage that is a lap ahead.
+    // Consumers that share a tile take turns for its last steps, to the same end.
     __device__ __forceinline__ void wait_turn() const {
         tw::named_barrier_sync(kTurnBarrier + index, 2 * tw::kWarpgroupThreads);
     }
     __device__ __forceinline__ void pass_turn() const {
-        tw::named_barrier_arrive(kTurnBarrier + 1 - index, 2 * tw::kWarpgroupThreads);
+        tw::named_barrier_arrive(kTurnBarrier + (kPingPong ? 1 - index : index + 1),
+                                 2 * tw::kWarpgroupThreads);
+    }
+
+    __device__ __forceinline__ void sync_warps() const {
+        tw::named_barrier_sync(kWarpgroupBarrier + index, tw::kWarpgroupThreads);
     }
 
     // A phased tile's rows start with the end of whatever lies before them. The right operand has
@@ -64,7 +69,7 @@ struct Consumer {
                     Smem::Left::at(stage))[LeftTile::offset(row, k)] = 0;
         }
         tw::fence_async_proxy();
-        tw::named_barrier_sync(kMaskBarrier + index, tw::kWarpgroupThreads);
+        sync_warps();
     }
 };
 
@@ -105,18 +110,36 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
             issue_steps(0, steps);
             me.pass_turn();
         } else {
+            const bool takes_turns = kConsumers > 1 && p.steps_in_turns > 0 && !tile.halved;
+            const unsigned together = takes_turns ? steps - p.steps_in_turns : steps;
+            unsigned first = 0, end = min(steps_before_prepare + store.delay(steps), together);
             // A loop, so that there is one copy of the wgmmas.
-            unsigned first = 0, end = min(steps_before_prepare + store.delay(steps), steps);
 #pragma unroll 1
-            for (bool prepared = false;; prepared = true, first = end, end = steps) {
+            for (unsigned part = 0;; ++part) {
                 issue_steps(first, end);
-                if (prepared) break;
-                store.prepare(tile);
+                if (part > 0 && end == steps) break;
+                if (part == 0) store.prepare(tile);
+                if (part == 1 && me.index > 0) me.wait_turn();
+                first = end, end = part == 0 ? together : steps;
                 __syncwarp();
             }
+            if (takes_turns && me.index + 1 < kConsumers) me.pass_turn();
         }
         tw::finish_stages(sums, ring);
     }
+}
+
+__device__ __forceinline__ bool prefetches(const HopperParams& p) {
+    return p.operands.data[kLeft].prefetched_steps | p.operands.data[kRight].prefetched_steps;
+}
+
+// The loaders and the consumers queue for the same cold caches of parameters and instructions. A
+// stage that was not prefetched takes long enough to land for the consumers to go second.
+__device__ __forceinline__ void let_loaders_start() {
+    constexpr unsigned kHeadStartClocks = 450;
+    const unsigned start = clock();
+    while (static_cast<unsigned>(clock()) - start < kHeadStartClocks) continue;
+    __syncwarp();
 }
 
 __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Walk walk,
@@ -128,6 +151,7 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
     tw::publish_mbarriers(ring.blocks > 1);
     tw::allow_next_grid();
     tw::wait_for_previous_grid();
+    if (!kGrouped && !prefetches(p)) let_loaders_start();
     // Any earlier, these would delay the first loads.
     if (warp == 0 && tw::elect_one()) {
 #pragma unroll 1
@@ -152,6 +176,8 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
         sum_tile(sums, p, tile, ring, store, me, steps_before_prepare);
         steps_before_prepare = kStepsBeforePrepare;
         if (tile.halved) halves.add_up(sums);
+        // The last tile may be stored through stages that the other warps have read.
+        if (walk.is_finished()) me.sync_warps();
         if (tile.live) store.store(tile, sums, ring, walk.is_finished());
         __syncwarp();
     }

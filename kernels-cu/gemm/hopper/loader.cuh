@@ -30,11 +30,12 @@ public:
     // The previous kernel may still be writing the operands, but the L2 cache is coherent, and
     // device memory idle as it ends. Blocks that read the same boxes ask for different steps.
     __device__ __forceinline__ void prefetch_start() const {
+        const unsigned steps = operand_.prefetched_steps;
+        if (steps == 0) return;
         const unsigned turns = p_.tiles.counts.data[other_side()] << tile_.halved;
         unsigned step = (side_ == kLeft ? tile_.right : tile_.left) << tile_.halved |
                         (blockIdx.x & tile_.halved);
         // No block asks for more than half of them.
-        const unsigned steps = operand_.prefetched_steps;
         const unsigned end = min(p_.depth_counts.data[0], turns > 1 ? steps : steps / 2);
         if (tw::elect_one()) {
 #pragma unroll 1

@@ -1,5 +1,6 @@
-// A piece of the output: one warp's 16 rows by a swizzle span of columns. It passes between
-// registers and the warp's staging buffer in runs, one instruction each.
+// A piece of the output: the rows of a team of warps, by a swizzle span of columns. A team is one
+// warp, unless the piece is transposed: then it takes several to fill a cache line. A piece passes
+// between registers and the team's staging buffer in runs, one instruction each.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -10,6 +11,8 @@
 #include "fragment.cuh"
 
 constexpr unsigned kPieceColumns = Staging::length(1);
+constexpr unsigned kTeamWarps = Staging::length(0) / kWarpRows;
+constexpr unsigned kTeamThreads = kTeamWarps * tw::kWarpThreads;
 constexpr int kPieceValues = kWarpRows * kPieceColumns / tw::kWarpThreads;
 
 // A thread's share of a run, in the order of its accumulators: one stmatrix of 16-bit elements, or
@@ -67,7 +70,8 @@ private:
     };
 
     static __device__ __forceinline__ unsigned address(unsigned buffer, int instruction) {
-        return buffer + Runs::offset(tw::lane_index(), instruction) * unsigned{sizeof(Output)};
+        const unsigned thread = threadIdx.x % kTeamThreads;
+        return buffer + Runs::offset(thread, instruction) * unsigned{sizeof(Output)};
     }
 
     static __device__ __forceinline__ float2 convert(float low, float high, float*) {

@@ -1,5 +1,5 @@
-// The epilogue of wide tiles. Each warp passes its pieces through staging buffers of its own to
-// TMA, so it waits for no other warp. The addend arrives through the same buffers.
+// The epilogue of wide tiles. Each team passes its pieces through staging buffers of its own to
+// TMA, so it waits for no other team. The addend arrives through the same buffers.
 #pragma once
 
 #include <tilewright/mbarrier.cuh>
@@ -20,19 +20,26 @@ constexpr bool kLoadsVectorsEarly =
     kSumRegisters + kVectorRegisters + kEpilogueRegisters <= Registers::consumer;
 // Else they are loaded a piece ahead, unless ping-pong hides their latency.
 constexpr bool kLoadsVectorsAhead = !kLoadsVectorsEarly && !kPingPong;
-constexpr int kBuffers = Smem::Staging::count / kConsumerWarps;
+constexpr int kTeams = kConsumerWarps / kTeamWarps, kBuffers = Smem::Staging::count / kTeams;
 // A buffer is refilled with addend this many pieces after its store, which has then left it.
 constexpr int kRefillLag = kBuffers / 4;
 // A block's last tile needs no refills: the rest of its addend lands where the stages were.
 // Their addresses would spill beside the most sums.
-constexpr int kSpareBuffers = kSumRegisters < 192 ? Smem::Spare::count / kConsumerWarps : 0;
+constexpr int kSpareBuffers = kSumRegisters < 192 ? Smem::Spare::count / kTeams : 0;
+// Without an addend it waits for no buffer: pieces go out through the rows of the left stages that
+// only their own warpgroup read.
+constexpr unsigned kStageRowBytes = 128, kRowsBytes = kTileRows * kStageRowBytes;
+constexpr bool kOwnsStageRows = kPingPong || kConsumerWarps == tw::kWarpgroupWarps
+                                    ? Smem::Left::bytes >= kRowsBytes
+                                    : Smem::Left::bytes == kRowsBytes;
+constexpr int kStagePieces = kOwnsStageRows ? Smem::Ring::stages * kOutputBlocks : 0;
 
 class Store {
 public:
     // Before `publish_mbarriers`.
     __device__ __forceinline__ Store(const HopperParams& p, unsigned warp, unsigned warp_row)
-        : p_(p), warp_(warp), warp_row_(warp_row) {
-        if (!tw::elect_one()) return;
+        : p_(p), warp_(warp), team_row_(warp_row - row_in_team()) {
+        if (!leads()) return;
 #pragma unroll
         for (int i = 0; i < kBuffers && has_addend(p_); ++i) tw::mbarrier_init(barrier(i), 1);
     }
@@ -55,7 +62,7 @@ public:
         send_held();
         if (!kPingPong || reads_operands()) find(tile);
         if (reads_operands()) fetch_vectors();
-        if (!has_addend(p_) || !tile.live || !tw::elect_one()) return;
+        if (!has_addend(p_) || !tile.live || !leads()) return;
         tw::wait_stores_read();
 #pragma unroll 1
         for (int piece = 0; has_piece(piece); ++piece) {
@@ -71,6 +78,8 @@ public:
                                           const Smem::Ring& ring, bool is_last) {
         // Ping-pong has time to spare here, and no registers to keep the place in.
         if (kPingPong) find(tile);
+        // In ping-pong, the other consumer may still read a stage that this tile did not use.
+        uses_stages_ = is_last && (!kPingPong || p_.steps >= Smem::Ring::stages);
         // Apart, so that a product spends nothing on what it does not have.
         const bool uses_spares =
             kSpareBuffers > 0 && has_addend(p_) && is_last && has_piece(kBuffers);
@@ -89,10 +98,23 @@ public:
 
     __device__ __forceinline__ void finish() {
         send_held();
-        if (tw::elect_one()) tw::wait_stores_read();
+        if (leads()) tw::wait_stores_read();
     }
 
 private:
+    __device__ __forceinline__ unsigned team() const { return warp_ / kTeamWarps; }
+    __device__ __forceinline__ unsigned row_in_team() const {
+        return warp_ % kTeamWarps * kWarpRows;
+    }
+    // One thread of a team talks to TMA.
+    __device__ __forceinline__ bool leads() const {
+        return warp_ % kTeamWarps == 0 && tw::elect_one();
+    }
+    __device__ __forceinline__ void sync_team() const {
+        __syncwarp();
+        if (kTeamWarps > 1) tw::named_barrier_sync(kTeamBarrier + team(), kTeamThreads);
+    }
+
     __device__ __forceinline__ bool reads_operands() const {
         return reads_vectors(p_.hook) || has_addend(p_);
     }
@@ -116,6 +138,8 @@ private:
                                           bool uses_spares = false) {
         constexpr bool kAddend = kReads >= Reads::kAddend, kVectors = kReads >= Reads::kVectors;
         const bool adds = kReads == Reads::kScales ? has_addend(p_) : kAddend;
+        // Scales beside the most sums leave no register for the stages' address.
+        if (adds || (kReads == Reads::kScales && kSumRegisters >= 192)) uses_stages_ = false;
         PieceVectors columns, next_columns;
         if (kVectors && kLoadsVectorsAhead) load_columns(next_columns, 0);
         Input rows[kOutputBlocks][2];
@@ -139,7 +163,7 @@ private:
                     load_columns(next_columns, i / kOutputBlocks + 1);
             }
             const bool holds = !kAddend && i >= kFirstHeld;
-            const unsigned at = i >= kBuffers && uses_spares ? spare(i) : buffer(i);
+            const unsigned at = i >= kBuffers && uses_spares ? spare(i) : way_out(i);
             if (adds && i > 0 && (i <= kBuffers || !uses_spares)) wait_for_addend(i);
 #pragma unroll
             for (int index = 0; index < runs_in(i); ++index) {
@@ -175,8 +199,8 @@ private:
             claim_buffer(i);
 #pragma unroll
             for (int run = 0; run < runs_in(i); ++run)
-                held_[i - kFirstHeld][run].write(buffer(i), run);
-            send(i, buffer(i));
+                held_[i - kFirstHeld][run].write(way_out(i), run);
+            send(i, way_out(i));
         }
     }
 
@@ -194,18 +218,26 @@ private:
     }
 
     __device__ __forceinline__ unsigned buffer(int piece) const {
-        return Smem::Staging::at(warp_ * kBuffers + piece % kBuffers);
+        return Smem::Staging::at(team() * kBuffers + piece % kBuffers);
+    }
+    __device__ __forceinline__ bool is_in_stage(int piece) const {
+        return piece >= kBuffers && piece < kBuffers + kStagePieces && uses_stages_;
+    }
+    __device__ __forceinline__ unsigned way_out(int piece) const {
+        if (!is_in_stage(piece)) return buffer(piece);
+        const int stage = (piece - kBuffers) / kOutputBlocks, block = piece % kOutputBlocks;
+        return Smem::Left::at(stage) + (team_row_ + block * kBlockRows) * kStageRowBytes;
     }
     __device__ __forceinline__ unsigned spare(int piece) const {
-        return Smem::Spare::at(warp_ * kSpareBuffers + piece - kBuffers);
+        return Smem::Spare::at(team() * kSpareBuffers + piece - kBuffers);
     }
     __device__ __forceinline__ unsigned barrier(int piece) const {
-        return Smem::AddendFull::at(warp_ * kBuffers + piece % kBuffers);
+        return Smem::AddendFull::at(team() * kBuffers + piece % kBuffers);
     }
 
     __device__ __forceinline__ void find(const Tile& tile) {
         const Coordinates corner = locate(p_.target.placement, tile);
-        origin_ = moved(corner, warp_row_, 0);
+        origin_ = moved(corner, team_row_, 0);
         clips_ = p_.target.clips &
                  ((corner.at[0] < last_start(0)) | (corner.at[1] < last_start(1)) << 1);
         if (kRaggedRows) row_end_ = tile.row_end;
@@ -213,7 +245,7 @@ private:
 
     // Rows and columns are those of the accumulators: the left side and the right.
     __device__ __forceinline__ unsigned first_row() const {
-        return origin_.at[LeftSide::kDimension];
+        return origin_.at[LeftSide::kDimension] + row_in_team();
     }
     __device__ __forceinline__ unsigned first_column() const {
         return origin_.at[RightSide::kDimension];
@@ -251,10 +283,9 @@ private:
 
     // Every piece commits one group, so a buffer's last store is a fixed number of groups back.
     __device__ __forceinline__ void claim_buffer(int piece) const {
-        if (piece > 0 && piece < kBuffers) return;
-        if (tw::elect_one())
-            piece == 0 ? tw::wait_stores_read() : tw::wait_stores_read<kBuffers - 1>();
-        __syncwarp();
+        if ((piece > 0 && piece < kBuffers) || is_in_stage(piece)) return;
+        if (leads()) piece == 0 ? tw::wait_stores_read() : tw::wait_stores_read<kBuffers - 1>();
+        sync_team();
     }
 
     __device__ __forceinline__ void send(int piece, unsigned from) const {
@@ -262,10 +293,10 @@ private:
         const bool by_threads = kRaggedRows && (at.at[0] + kPieceColumns > p_.target.tma_columns ||
                                                 at.at[1] + kWarpRows > row_end());
         if (!by_threads) tw::fence_async_proxy();
-        __syncwarp();
+        sync_team();
         if (by_threads) store_rows(from, at);
         const bool is_whole = reaches((piece / kOutputBlocks + 1) * kPieceColumns - 1);
-        if (tw::elect_one()) {
+        if (leads()) {
             if (!by_threads)
                 tw::store_box(output_map(clips_ + (is_whole ? 0 : kLastPiece)), at, from,
                               p_.target.cache_policy);
@@ -317,8 +348,8 @@ private:
     // Once the first piece has landed, as these count on its barrier.
     __device__ __forceinline__ void load_rest_of_addend(const Smem::Ring& ring) const {
         ring.wait_finished();
-        __syncwarp();
-        if (!tw::elect_one()) return;
+        sync_team();
+        if (!leads()) return;
         const int pieces = kOutputBlocks * ((width() + kPieceColumns - 1) / kPieceColumns);
         tw::mbarrier_arrive_expecting(barrier(0), (pieces - kBuffers) * Smem::Staging::bytes);
 #pragma unroll 1
@@ -327,7 +358,7 @@ private:
     }
 
     __device__ __forceinline__ void refill(int piece) const {
-        if (!tw::elect_one()) return;
+        if (!leads()) return;
         tw::wait_stores_read<kRefillLag>();
         load_addend(piece);
     }
@@ -338,8 +369,8 @@ private:
     }
 
     const HopperParams& p_;
-    unsigned warp_, warp_row_, addend_parities_ = 0;
-    // Of the warp's first piece.
+    unsigned warp_, team_row_, addend_parities_ = 0;
+    // Of the team's first piece.
     Coordinates origin_;
     unsigned row_end_;
     // A last tile that steps back shares elements with the one before. Where those are many, or the
@@ -347,6 +378,6 @@ private:
     // dimension 0 if bit 0 of this is set, and in dimension 1 if bit 1 is.
     unsigned clips_;
     PieceVectors early_columns_[kPiecesAcross];
-    bool holding_ = false;
+    bool holding_ = false, uses_stages_ = false;
     Run held_[kHeldPieces > 0 ? kHeldPieces : 1][Run::kInPiece];
 };

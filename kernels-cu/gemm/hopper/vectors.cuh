@@ -53,8 +53,8 @@ public:
     }
 
     __device__ __forceinline__ float get(int vector, int value) const {
-        return __uint_as_float(__shfl_sync(~0u, bits_[2 * vector + value % 2],
-                                           column_of(tw::lane_index(), value) / 2));
+        const unsigned holder = column_of(tw::lane_index(), 0) / 2 + column_of(0, value) / 2;
+        return __uint_as_float(__shfl_sync(~0u, bits_[2 * vector + value % 2], holder));
     }
 
 private:

@@ -159,6 +159,9 @@ fn every_candidate_of_every_flavor() {
 fn every_candidate_with_several_tiles_for_each_block() {
     let cases = [
         (Shape::matmul(&[], [2320, 2064, 144]), NT),
+        // Deep enough for consumers to take turns, and as shallow as one wgmma.
+        (Shape::matmul(&[], [2320, 2064, 400]), TN),
+        (Shape::matmul(&[], [2320, 2064, 16]), NT),
         (Shape::matmul(&[], [2321, 2064, 141]), NN),
         (Shape::matmul(&[], [2320, 2061, 144]), NT),
         (Shape::matmul(&[290], [72, 136, 80]), NN),
@@ -248,7 +251,7 @@ fn every_width_of_every_tile() {
 fn sanitize_shared_work() {
     let setup = Setup { bare: true, ..Setup::every_candidate() };
     let paths = setup.check([in_place(BF16, [200, 296, 1400], NT)]);
-    assert_ran(&paths, &["halve each tile", "2x2"]);
+    assert_ran(&paths, &["halve each tile", "2x2", "store by 16", "store by 32", "store by 64"]);
 }
 
 #[test]

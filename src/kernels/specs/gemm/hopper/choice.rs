@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cluster::{Cluster, GROUP_BLOCKS, ResidentClusters};
 use super::sides::{LEFT, PHASES, RIGHT, Route, Sides, Split};
-use super::tiles::{SPAN_BYTES, WARP_ROWS, piece_columns};
+use super::tiles::{SPAN_BYTES, piece_columns, sharers};
 use super::tiling::{Config, Form, Tiling, WIDTH_STEP};
 use crate::error::Error;
 use crate::kernels::specs::gemm::Problem;
@@ -201,7 +201,7 @@ fn cover(config: &Config, width: u32, sides: &Sides) -> Option<[Split; 2]> {
     let [m, n] = config.outputs(width);
     // A piece's contiguous side lies in one mode.
     let least = match sides.route {
-        Route::Staged(LEFT) => [WARP_ROWS as usize, 1],
+        Route::Staged(LEFT) => [config.tiling.piece_rows as usize, 1],
         Route::Staged(_) => [1, piece_columns(config).ok()? as usize],
         Route::Shifted | Route::Scattered => [1, 1],
     };
@@ -366,6 +366,18 @@ impl Choice {
     /// Of each part of a tile.
     pub(super) fn steps(&self) -> usize {
         self.part_counts().iter().product()
+    }
+
+    /// The last steps of a tile that its consumers sum one after the other, so that the first stores
+    /// while the next sums. A consumer with few sums cannot keep the tensor cores busy alone.
+    pub(super) fn steps_in_turns(&self) -> u32 {
+        const FEWEST_SUMS: u32 = 64 * 104;
+        let (tiling, [m, n, _]) = (&self.config.tiling, self.tile());
+        let can_turn = sharers(tiling) > 1 && !self.config.promotes();
+        // With fewer steps than stages, the first consumer could get a whole tile ahead.
+        let fills_ring = self.steps() >= tiling.stages as usize;
+        let pays = m * n / sharers(tiling) >= FEWEST_SUMS;
+        if can_turn && fills_ring && pays { tiling.stages - 1 } else { 0 }
     }
 
     /// Units along each side.

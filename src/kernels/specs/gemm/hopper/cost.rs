@@ -9,7 +9,7 @@
 use super::choice::{Choice, Waves};
 use super::cluster::Cluster;
 use super::sides::{LEFT, RIGHT};
-use super::tiles::{BLOCK_ROWS, SUM_BYTES, piece_columns, sharers};
+use super::tiles::{BLOCK_ROWS, SPAN_BYTES, SUM_BYTES, piece_columns, sharers};
 use super::tiling::{Form, Store};
 use super::traffic::Fetch;
 use crate::kernels::specs::gemm::{Activation, Fusion, Problem};
@@ -25,6 +25,8 @@ const LEFT_CLUSTER_SECONDS: f64 = 0.15e-6;
 const IN_ORDER_SECONDS: f64 = 0.88e-6;
 /// Each such doubling where the left rows are taken by phase, and are the ones worth sharing.
 const PHASED_CLUSTER_SECONDS: f64 = 0.27e-6;
+/// And in ping-pong.
+const PING_PONG_CLUSTER_SECONDS: f64 = 0.45e-6;
 /// How much longer a clock gets when wgmma reads shared memory at every one, and for each byte a
 /// clock that the L2 cache sends each multiprocessor. Power limits a busy card.
 const READING_DROOP: f64 = 0.207;
@@ -38,6 +40,8 @@ const IDLE_LOSS: f64 = 0.574;
 /// The shares in which memory waits: of the last tile's ending, and of the time between main loops.
 const IDLE_ENDING: f64 = 0.574;
 const IDLE_BETWEEN: f64 = 0.757;
+/// The share in which it waits of an earlier tile that is one shallow step.
+const IDLE_SHALLOW: f64 = 0.54;
 
 /// What the parts of a split take to reach the finishing kernel, as a share of their store,
 /// less the time in which that kernel starts meanwhile.
@@ -69,9 +73,9 @@ const PROMOTION_CLOCKS: f64 = 190.0;
 const MEETING_CLOCKS: f64 = 261.0;
 const HALF_BYTES: f64 = 8.31;
 
-/// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take.
+/// Bytes a clock that a multiprocessor stores, and how much longer transposed pieces take at most.
 const STORE_BYTES: f64 = 16.6;
-const TRANSPOSED_FACTOR: f64 = 1.21;
+const TRANSPOSED_STORE: f64 = 0.21;
 /// What a store costs again where tiles meet inside a cache line, and inside a sector.
 const SPLIT_LINE: f64 = 0.0873;
 const SPLIT_SECTOR: f64 = 0.677;
@@ -138,11 +142,17 @@ impl Choice {
         let compute = (clocks + droop) / hertz;
         let bandwidth = f64::from(card.memory_bandwidth) * 1e9 * MEMORY_EFFICIENCY
             / (1.0 + IDLE_LOSS * (1.0 - busy).powi(2));
+        let idle = match self.is_shallow() {
+            true => IDLE_SHALLOW * each,
+            false => IDLE_BETWEEN * (each - steps * step.clocks),
+        };
         let memory = self.memory_bytes(problem, card) / bandwidth
-            + (IDLE_ENDING * last_ending + IDLE_BETWEEN * earlier * (each - steps * step.clocks))
-                / hertz;
-        let doubling =
-            if self.sides.phased { PHASED_CLUSTER_SECONDS } else { LEFT_CLUSTER_SECONDS };
+            + (IDLE_ENDING * last_ending + earlier * idle) / hertz;
+        let doubling = match (self.sides.phased, self.config.tiling.ping_pong) {
+            (true, _) => PHASED_CLUSTER_SECONDS,
+            (_, true) => PING_PONG_CLUSTER_SECONDS,
+            _ => LEFT_CLUSTER_SECONDS,
+        };
         let launch = LAUNCH_SECONDS
             - LONE_SAVING_SECONDS * f64::from(self.config.tiling.cluster == 1)
             + CLUSTER_SECONDS * f64::from(self.cluster.blocks() > 1)
@@ -152,6 +162,12 @@ impl Choice {
             f64::from(self.splits > 1) * (PART_DELAY * ending.store / hertz - PART_OVERLAP_SECONDS);
         // These two overlap less well than the units of a step.
         launch + parts + (compute.powi(4) + memory.powi(4)).sqrt().sqrt()
+    }
+
+    /// Whether a tile is one step of less than a swizzle span. Such stages leave room to stage its
+    /// whole output.
+    fn is_shallow(&self) -> bool {
+        self.steps() == 1 && self.depth_bytes() < f64::from(SPAN_BYTES)
     }
 
     /// The clocks from the start of one tile to that of the block's next.
@@ -166,7 +182,9 @@ impl Choice {
             _ if tiling.ping_pong => {
                 slowest([main_loop + TURN_CLOCKS, (main_loop + hook + store) / 2.0, store])
             }
-            Store::Staged { held: 1.., .. } if !problem.reads.addend => {
+            Store::Staged { held, .. }
+                if (held > 0 || self.is_shallow()) && !problem.reads.addend =>
+            {
                 slowest([main_loop + hook + HELD_CLOCKS, store])
             }
             _ => main_loop + hook + TILE_CLOCKS + EXPOSED_STORE * store,
@@ -247,7 +265,7 @@ impl Choice {
         let row_bytes = self.outputs()[RIGHT] as usize * problem.flavor.output.bytes();
         let splits = |bytes: usize| f64::from(!row_bytes.is_multiple_of(bytes));
         let factor = match tiling.form {
-            Form::TransposedOutput => TRANSPOSED_FACTOR,
+            Form::TransposedOutput => 1.0 + TRANSPOSED_STORE * self.transposing(),
             _ => 1.0 + SPLIT_LINE * splits(128) + SPLIT_SECTOR * splits(32),
         };
         Ending {

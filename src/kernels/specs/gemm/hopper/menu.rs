@@ -5,7 +5,7 @@ use super::cluster::MOST_BLOCKS;
 use super::shifted::BUFFER_BYTES;
 use super::sides::RIGHT;
 use super::tiles::{
-    BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, WARPS, piece_columns, pieces, scale_bytes,
+    BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, WARP_ROWS, WARPS, piece_columns, pieces, scale_bytes,
 };
 use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP, is_fp8};
 use crate::element::ScalarKind;
@@ -16,6 +16,8 @@ use crate::layout::Properties;
 const RESERVED_BYTES: u32 = 1024;
 /// More stages than these gain less than the staging buffers that they would displace.
 const ENOUGH_STAGES: u32 = 5;
+/// Each stage has barriers to set up at the start.
+const MOST_STAGES: u32 = 12;
 
 /// Each kernel of a recipe once, but for those whose work another does as well.
 pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> Vec<Config> {
@@ -71,7 +73,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if is_plain && input.bytes() == 2 => vec![
             tile(128, 256).down_to(136),
             tile(128, 128).down_to(72),
-            tile(128, 208).down_to(72).with(Form::TransposedOutput),
+            tile(128, 208).down_to(72).transposed(),
             tile(64, 128).down_to(72).deep(2),
             tile(64, 64).down_to(40).deep(2),
             tile(64, 128).deep(2).with(Form::Phased),
@@ -89,7 +91,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
         _ if flavor.fusion == Fusion::SwiGlu => vec![
             tile(128, 256),
             tile(128, 192).in_turns(),
-            tile(128, 192).down_to(136).in_turns().with(Form::TransposedOutput),
+            tile(128, 192).down_to(136).in_turns().transposed(),
             tile(64, 128).deep(2),
             tile(64, 64).deep(2),
         ],
@@ -132,8 +134,15 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
     ];
     let others = [
         widest.down_to(216).holding(2),
-        widest.down_to(216).with(Form::TransposedOutput),
+        widest.down_to(216).transposed(),
         tile(256, 160).down_to(136),
+        // An MN-major operand comes only in the roundest width of a kernel.
+        tile(128, 160),
+        tile(128, 96),
+        // For outputs whose runs are short.
+        tile(128, 128).down_to(72).with(Form::TransposedOutput),
+        turns.down_to(136).with(Form::TransposedOutput),
+        tile(128, 256).shallow(4).buffering(4),
         tile(128, 64).down_to(40),
         tile(64, 128).down_to(104),
         tile(128, 128).down_to(72).in_turns(),
@@ -145,7 +154,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         widest.holding(2).with(Form::Grouped),
         turns.with(Form::Grouped),
     ];
-    let transposed = either_way.map(|tiling| tiling.with(Form::TransposedOutput));
+    let transposed = either_way.map(|tiling| tiling.transposed());
     let unaligned =
         [widest.down_to(136), turns.down_to(136), small.down_to(72)].map(Tiling::shifted);
     let phased = [widest, turns, small].map(|tiling| tiling.shifted().with(Form::Phased));
@@ -165,6 +174,16 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
 impl Tiling {
     fn with(self, form: Form) -> Self {
         Self { form, ..self }
+    }
+
+    /// With the longest pieces that still let a pair halve the tile, unless it has few to store.
+    fn transposed(self) -> Self {
+        let piece_rows = match (self.consumers, self.tile.data[1]) {
+            (2, _) => BLOCK_ROWS,
+            (_, ..=64) => WARP_ROWS,
+            _ => BLOCK_ROWS / 2,
+        };
+        Self { piece_rows, ..self.with(Form::TransposedOutput) }
     }
 
     fn in_turns(self) -> Self {
@@ -199,6 +218,12 @@ impl Tiling {
         self
     }
 
+    /// For products whose whole depth is less than a usual step.
+    fn shallow(mut self, parts: u32) -> Self {
+        *self.tile.at_mut::<2>() /= parts;
+        self
+    }
+
     /// Whether the vectors of an epilogue would spill.
     fn is_short_of_registers(&self) -> bool {
         let holds = matches!(self.store, Store::Staged { held: 1.., .. });
@@ -209,6 +234,7 @@ impl Tiling {
     /// Shares out shared memory. Stages come first until there are enough, and what they leave
     /// holds pieces of the output.
     fn filling_shared_memory(mut self, flavor: Flavor) -> Self {
+        self.piece_rows = self.piece_rows.min(SPAN_BYTES / flavor.output.bytes() as u32);
         let (config, [m, n, k]) = (Config::new(flavor, self), self.tile.data);
         let stage = (m + n) * k * flavor.inputs[0].bytes() as u32 + scale_bytes(&self);
         let room = Properties::H100.shared_bytes - RESERVED_BYTES;
@@ -220,7 +246,7 @@ impl Tiling {
         };
         // One buffer of every warp.
         let staging = self.consumers * BLOCK_ROWS * columns * flavor.output.bytes() as u32;
-        let stages = |buffers: u32| (room - buffers * staging) / stage;
+        let stages = |buffers: u32| ((room - buffers * staging) / stage).min(MOST_STAGES);
         self.stages = stages(fewest.max(2)).max(stages(fewest).min(ENOUGH_STAGES));
         let buffers = ((room - self.stages * stage) / staging).min(pieces).min(MOST_BUFFERS);
         Self { store: Store::Staged { buffers, held }, ..self }

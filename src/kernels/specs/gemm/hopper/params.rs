@@ -128,6 +128,8 @@ params! {
         variant: u32,
         /// The stages that each tile sums.
         steps: u32,
+        /// The last of them, which consumers that share the tile sum one after the other.
+        steps_in_turns: u32,
         /// The counts of the two faster digits of depth.
         depth_counts: Array<u32, 2>,
         /// How often the fastest starts anew.

@@ -71,9 +71,9 @@ pub struct Tiles {
     pub mma: Wgmma,
     /// Blocks of 64 rows that each consumer multiplies.
     pub blocks: u32,
-    /// A warp's staging buffer for one piece of the output.
+    /// The staging buffer for one piece of the output.
     pub piece: TmaTile,
-    /// From `(lane, instruction)` to the offset in that buffer that the lane names.
+    /// From `(thread, instruction)` to the offset in that buffer that the thread names.
     pub runs: SwizzledLayout,
     /// From `(lane, accumulator)` to its offset in the buffer in which a warp gets the other half of
     /// its sums.
@@ -101,7 +101,7 @@ impl Tiles {
         ];
         let mma = tri!(Wgmma::new(right[0] as i64, flavor.inputs, flavor.accumulator()));
 
-        let lengths = [WARP_ROWS as i64, tri!(piece_columns(config)) as i64];
+        let lengths = [tri!(piece_rows(config)) as i64, tri!(piece_columns(config)) as i64];
         let transposed = matches!(tiling.form, Form::TransposedOutput);
         let has_spans = output_bytes == 2 && lengths[1] * 2 == SPAN_BYTES as i64;
         ensure!(
@@ -248,6 +248,25 @@ pub(super) const fn output_columns(config: &Config) -> u32 {
     config.outputs(config.tiling.tile.data[1])[RIGHT]
 }
 
+const fn piece_rows(config: &Config) -> Result<u32, Error> {
+    let Tiling { piece_rows: rows, store, form, .. } = config.tiling;
+    let most = match (store, form) {
+        (Store::Staged { .. }, Form::TransposedOutput) => {
+            SPAN_BYTES / config.flavor.output.bytes() as u32
+        }
+        _ => WARP_ROWS,
+    };
+    ensure!(
+        matches!(rows, 16 | 32 | 64) && rows <= most,
+        Invalid,
+        "this store's pieces have a power of two of rows from 16 to ",
+        most,
+        ", not ",
+        rows
+    );
+    Ok(rows)
+}
+
 /// The columns of a piece: the widest swizzle span that suits the tile.
 pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
     let columns = output_columns(config);
@@ -280,26 +299,28 @@ const fn runs(
     transposed: bool,
 ) -> Result<SwizzledLayout, Error> {
     let columns = tri!(piece.layout().mode(1)).size();
-    // The atom counts elements as row + 64 * column, of which the first warp has 16 rows.
+    // The atom counts elements as row + 64 * column, of which each warp has 16 rows.
     let [down, across] = [piece.layout().offset_at(&[1, 0]), piece.layout().offset_at(&[0, 1])];
     let by_atom_index = tri!(try_layout!((BLOCK_ROWS as i64, columns) : (down, across)));
     let by_atom_index = by_atom_index.swizzled(piece.swizzle());
     let atom = tri!(MmaAtom::wgmma(columns, 2)).c;
     let lanes = tri!(tri!(atom.mode(0)).compose(&tri!(Layout::leaf(32, 1))));
-    let values = tri!(atom.mode(1));
-    let (starts, vector) = if output_bytes == 2 {
+    let team = tri!(Layout::leaf(tri!(piece.layout().mode(0)).size() / WARP_ROWS as i64, 32));
+    let (warps, values) = (tri!(tri!(atom.mode(0)).compose(&team)), tri!(atom.mode(1)));
+    let (lanes, instructions, vector) = if output_bytes == 2 {
         // stmatrix takes 8 values of each lane, and each lane names one row of them.
         let copy = tri!(tri!(CopyAtom::stmatrix(4, transposed)).in_elements(2));
         let fragment =
             tri!(Layout::tuple(&[lanes, tri!(values.compose(&tri!(Layout::leaf(8, 1))))]));
         let named = tri!(tri!(fragment.compose(&copy.src.right_inverse())).compose(&copy.dst));
         let instructions = tri!(values.compose(&tri!(Layout::leaf(columns / 16, 8))));
-        (tri!(Layout::tuple(&[tri!(named.mode(0)), instructions])), 8)
+        (tri!(named.mode(0)), instructions, 8)
     } else {
         let vector = if transposed { 1 } else { 2 };
         let instructions = tri!(values.compose(&tri!(Layout::leaf(columns / 2 / vector, vector))));
-        (tri!(Layout::tuple(&[lanes, instructions])), vector)
+        (lanes, instructions, vector)
     };
+    let starts = tri!(Layout::tuple(&[tri!(Layout::tuple(&[lanes, warps])), instructions]));
     let runs = tri!(by_atom_index.compose(&starts));
     // TMA's swizzles leave 32-bit elements a two-way conflict. It costs less than the
     // store of the same bytes, which it overlaps.
@@ -337,6 +358,7 @@ const fn shared_plan(
 ) -> Result<SharedPlan, Error> {
     let tiling = &config.tiling;
     let warps = (tiling.consumers * WARPS) as i64;
+    let teams = (tiling.consumers * BLOCK_ROWS / tiling.piece_rows) as i64;
     let buffers = match tiling.store {
         Store::Staged { buffers, .. } => {
             ensure!(
@@ -345,11 +367,11 @@ const fn shared_plan(
                 "a warp has 1 to 8 staging buffers, not ",
                 buffers
             );
-            warps * buffers as i64
+            teams * buffers as i64
         }
         Store::Shifted | Store::Scattered => 0,
     };
-    let pieces = warps * tri!(pieces(config)) as i64;
+    let pieces = teams * tri!(pieces(config)) as i64;
     let spares = if buffers > 0 && pieces > buffers { pieces - buffers } else { 0 };
     let room = tiling.stages as i64 * (left.bytes() + right.bytes());
     // An MN-major stage may have a wider swizzle than the K-major one, so both get its alignment.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Planes;
 use super::sides::{LEFT, RIGHT};
-use super::tiles::{SPAN_BYTES, SUM_BYTES};
+use super::tiles::{BLOCK_ROWS, SPAN_BYTES, SUM_BYTES, WARP_ROWS};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision};
 use crate::static_array::StaticallyIndexedArray;
@@ -15,7 +15,7 @@ pub(super) const WIDTH_STEP: u32 = 8;
 /// How a tile's results reach memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Store {
-    /// Through shared memory and TMA, in pieces of 16 rows.
+    /// Through shared memory and TMA, in pieces of [`Tiling::piece_rows`] rows.
     Staged {
         /// Pieces that each warp has room for.
         buffers: u32,
@@ -65,6 +65,9 @@ pub struct Tiling {
     pub ping_pong: bool,
     /// How results reach memory.
     pub store: Store,
+    /// The rows of a staged piece: one warp's 16 or, for a transposed output, up to 128 bytes of
+    /// them. Whole cache lines are stored sooner, but need an output with that many in a run.
+    pub piece_rows: u32,
     /// What else the kernel does.
     pub form: Form,
 }
@@ -80,6 +83,7 @@ impl Tiling {
             consumers: 2,
             ping_pong: false,
             store: Store::Staged { buffers: 2, held: 0 },
+            piece_rows: WARP_ROWS,
             form: Form::Dense,
         }
     }
@@ -110,7 +114,9 @@ impl fmt::Display for Tiling {
             consumers => write!(f, "{consumers} consumers"),
         }?;
         match self.store {
-            _ if self.form == Form::TransposedOutput => f.write_str(", transposed store"),
+            _ if self.form == Form::TransposedOutput => {
+                write!(f, ", transposed store by {}", self.piece_rows)
+            }
             Store::Staged { held: 0, .. } => Ok(()),
             Store::Staged { held, .. } => write!(f, ", {held} held pieces"),
             Store::Shifted => f.write_str(", unaligned store"),
@@ -179,11 +185,14 @@ impl Config {
     /// Whether the two blocks of a pair can each sum half the steps of one tile. They add up their
     /// sums in the stages.
     pub(super) const fn may_halve(&self) -> bool {
-        let Tiling { tile, stages, cluster, ping_pong, form, .. } = self.tiling;
+        let Tiling { tile, stages, cluster, consumers, ping_pong, piece_rows, form, .. } =
+            self.tiling;
         let [m, n, k] = [tile.data[0] as usize, tile.data[1] as usize, tile.data[2] as usize];
         let room = stages as usize * (m + n) * k * self.flavor.inputs[0].bytes();
         let steps_are_alike = !matches!(form, Form::Grouped | Form::BlockScaled | Form::Phased);
-        cluster > 1 && !ping_pong && steps_are_alike && m / 2 * n * SUM_BYTES as usize <= room
+        let keeps_pieces = (consumers * BLOCK_ROWS / 2).is_multiple_of(piece_rows);
+        let fits = m / 2 * n * SUM_BYTES as usize <= room;
+        cluster > 1 && !ping_pong && steps_are_alike && keeps_pieces && fits
     }
 
     /// Whether it can fetch runs of pixels.

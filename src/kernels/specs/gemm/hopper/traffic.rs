@@ -4,7 +4,7 @@ use super::choice::{Choice, Waves, span_elements};
 use super::cluster::{Cluster, GROUP_BLOCKS};
 use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
-use super::tiling::{Form, Store};
+use super::tiling::{Config, Form, Store};
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
@@ -47,6 +47,11 @@ const KEPT_SHARE: f64 = 0.139;
 /// Rows of one span cost this much more in memory than longer ones.
 const SHORT_ROW_PENALTY: f64 = 0.00884;
 
+/// A launch prefetches if reading its operands takes this share of its time, or if it fills less
+/// than that share of the card.
+const PREFETCHED_SHARE: f64 = 0.27;
+const FULL_WAVE: f64 = 0.9;
+
 /// One operand's part in one block's step.
 pub(super) struct Fetch {
     /// The rows of boxes that land in the stage.
@@ -61,6 +66,13 @@ pub(super) struct Fetch {
 impl Choice {
     pub(super) fn depth_bytes(&self) -> f64 {
         f64::from(self.config.tiling.tile.data[2]) * self.sides.inputs[0].bytes() as f64
+    }
+
+    /// The share that it pays of what transposed pieces cost when they write a line in four parts.
+    pub(super) fn transposing(&self) -> f64 {
+        let Config { flavor, tiling, .. } = &self.config;
+        let parts = SPAN_BYTES / (tiling.piece_rows * flavor.output.bytes() as u32);
+        f64::from(tiling.form == Form::TransposedOutput) * f64::from(parts + 1) / 5.0
     }
 
     pub(super) fn extent(&self, side: usize) -> f64 {
@@ -164,6 +176,15 @@ impl Choice {
         order(self.sides.swapped, [a, if self.config.gated { 2.0 * b } else { b }])
     }
 
+    /// Whether to ask for the first steps while the previous kernel ends. That only delays the
+    /// first loads of blocks that start after its end, or for which memory has time to spare.
+    pub(super) fn prefetches(&self, problem: &Problem, card: &Properties) -> bool {
+        let bytes: f64 = self.operand_bytes(problem).iter().sum();
+        let reading = bytes / (f64::from(card.memory_bandwidth) * 1e9);
+        let starts_early = self.units(problem) < FULL_WAVE * f64::from(self.slots);
+        self.waves != Waves::InOrder && (starts_early || reading > PREFETCHED_SHARE * self.seconds)
+    }
+
     /// How many times an MN-major operand is read, if its tiles use only a part of each line.
     fn line_readers(&self, side: usize) -> f64 {
         match (self.sides.majors[side], &self.sides.modes[side][..]) {
@@ -197,7 +218,7 @@ impl Choice {
         let splits_rows = self.config.tiling.store == Store::Shifted && self.cover[RIGHT].tiles > 1;
         let weight = WRITE_WEIGHT
             + SPLIT_ROW_WRITE * f64::from(splits_rows)
-            + TRANSPOSED_WRITE * f64::from(self.config.tiling.form == Form::TransposedOutput);
+            + TRANSPOSED_WRITE * self.transposing();
         // The parts of a split are read back before they leave the cache.
         let written = if self.splits > 1 { 0.0 } else { weight * output };
         let of_output = (addend + written) * problem.flavor.output.bytes() as f64;

@@ -103,6 +103,7 @@ impl Mapping {
             maps: Array::splat(TensorMap::NULL),
             variant: variant.expect("a choice is one of its kernel's cases") as u32,
             steps: choice.steps() as u32,
+            steps_in_turns: choice.steps_in_turns(),
             depth_counts: Array::new([counts[0] as u32, counts[1] as u32]),
             depth_runs: (counts[1] * counts[2]) as u32,
             tiles,
@@ -129,10 +130,10 @@ impl Mapping {
     /// leave time to prefetch more of the other operand.
     pub fn after(mut self, repacks: &[Repack]) -> Self {
         for (operand, tensor) in self.params.operands.data.iter_mut().zip(self.operands) {
-            if repacks.iter().any(|repack| repack.tensor == tensor) {
+            if repacks.iter().any(|repack| repack.tensor == tensor) || operand.box_pixels > 0 {
                 operand.prefetched_steps = 0;
             } else if repacks.iter().any(|repack| repack.tensor != Tensor::Output) {
-                operand.prefetched_steps *= 2;
+                operand.prefetched_steps = 2 * operand::PREFETCHED_STEPS;
             }
         }
         self

@@ -12,7 +12,7 @@ use crate::layout::hopper::{MapDimension, TensorMapSpec};
 use crate::static_array::StaticallyIndexedArray as Array;
 
 /// More would delay the first stages.
-const PREFETCHED_STEPS: u32 = 4;
+pub(super) const PREFETCHED_STEPS: u32 = 4;
 
 impl Mapper<'_> {
     pub(super) fn operand(&self, side: usize) -> Result<(TensorMapSpec, Operand), Error> {
@@ -137,6 +137,7 @@ impl Mapper<'_> {
         };
         // Ranks count along the left side first.
         let rank_step = if side == LEFT { choice.cluster.sharers(RIGHT) } else { 1 };
+        let prefetches = choice.prefetches(self.problem, self.card);
         let operand = Operand {
             cache_policy: self.cache_policy(side),
             readers: (0..choice.cluster.sharers(side)).map(|i| 1 << (i * rank_step)).sum(),
@@ -149,7 +150,7 @@ impl Mapper<'_> {
                 0
             },
             stage_bytes: (landed_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
-            prefetched_steps: if windows.is_some() { 0 } else { PREFETCHED_STEPS },
+            prefetched_steps: if windows.is_none() && prefetches { PREFETCHED_STEPS } else { 0 },
             next_box: moves(&|dimension| dimension.per_box),
             next_depth: Array::from_fn(carry),
             placement: placement(&own),

@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::kernels::specs::gemm::Tensor;
 use crate::kernels::specs::gemm::hopper::params::{Axis, LAST_PIECE, MAPS, Target, TileBits};
 use crate::kernels::specs::gemm::hopper::sides::{LEFT, PHASES, RIGHT, order};
-use crate::kernels::specs::gemm::hopper::tiles::{WARP_ROWS, piece_columns};
+use crate::kernels::specs::gemm::hopper::tiles::piece_columns;
 use crate::kernels::specs::gemm::hopper::tiling::Store;
 use crate::layout::hopper::{MapDimension, TensorMapSpec};
 use crate::static_array::StaticallyIndexedArray as Array;
@@ -82,7 +82,7 @@ impl Mapper<'_> {
         part_stride: usize,
     ) -> Result<Vec<(Dimension, isize, TileBits)>, Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
-        let piece = [WARP_ROWS as usize, columns as usize];
+        let piece = [choice.config.tiling.piece_rows as usize, columns as usize];
         let mut by_side = [Vec::new(), Vec::new()];
         for side in [LEFT, RIGHT] {
             let (mut below, total) = (1, choice.cover[side].lengths.iter().product::<usize>());
