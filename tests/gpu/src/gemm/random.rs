@@ -251,7 +251,27 @@ fn every_width_of_every_tile() {
 fn sanitize_shared_work() {
     let setup = Setup { bare: true, ..Setup::every_candidate() };
     let paths = setup.check([in_place(BF16, [200, 296, 1400], NT)]);
-    assert_ran(&paths, &["halve each tile", "2x2", "store by 16", "store by 32", "store by 64"]);
+    assert_ran(&paths, &["halve each tile", "2x2"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_the_ends_of_tiles() {
+    let tiles = [
+        "held pieces",
+        "4 stages, 2 consumers, transposed store by 64",
+        "4 stages, 3 consumers, transposed store by 32",
+        "ping-pong, transposed store by 64",
+    ];
+    let adding = in_place(BF16, [200, 296, 400], NT);
+    let trials = [Trial { addend: Addend::None, beta: 0.0, ..adding.clone() }, adding];
+    let cases = Vec::from_iter(tiles.iter().flat_map(|tile| trials.iter().map(move |t| (tile, t))));
+    in_parallel(&cases, |gpu, stream, (tile, trial)| {
+        let setup = Setup { bare: true, only: tile, ..Setup::every_candidate() };
+        let mut job = setup.job(gpu, stream, trial);
+        let way = (0..job.plans()).map(Way::Plan).find(|&way| job.path(way).contains(**tile));
+        job.check(way.unwrap_or_else(|| panic!("no plan said `{tile}`")));
+    });
 }
 
 #[test]
