@@ -90,7 +90,7 @@ pub mod role {
     /// After it, the sum goes on as a whole vector.
     pub const SPREADS: u32 = 16;
     pub const ENDS_STAGE: u32 = 32;
-    /// Its stage is.
+    /// Other threads take lanes of its stage.
     pub const OFFERED: u32 = 64;
     /// From this bit on: the first shelf of its stage.
     pub const SHELF: u32 = 8;

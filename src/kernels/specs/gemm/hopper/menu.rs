@@ -142,6 +142,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         // For outputs whose runs are short.
         tile(128, 128).down_to(72).with(Form::TransposedOutput),
         turns.down_to(136).with(Form::TransposedOutput),
+        // For depths of up to 16.
         tile(128, 256).shallow(4).buffering(4),
         tile(128, 64).down_to(40),
         tile(64, 128).down_to(104),
@@ -176,7 +177,8 @@ impl Tiling {
         Self { form, ..self }
     }
 
-    /// With the longest pieces that still let a pair halve the tile, unless it has few to store.
+    /// With the longest pieces that still let a pair halve the tile. A narrow tile of an odd number
+    /// of consumers stores too little to gain from them.
     fn transposed(self) -> Self {
         let piece_rows = match (self.consumers, self.tile.data[1]) {
             (2, _) => BLOCK_ROWS,

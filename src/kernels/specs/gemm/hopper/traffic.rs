@@ -47,9 +47,9 @@ const KEPT_SHARE: f64 = 0.139;
 /// Rows of one span cost this much more in memory than longer ones.
 const SHORT_ROW_PENALTY: f64 = 0.00884;
 
-/// A launch prefetches if reading its operands takes this share of its time, or if it fills less
-/// than that share of the card.
+/// A launch prefetches if reading its operands takes more than this share of its time.
 const PREFETCHED_SHARE: f64 = 0.27;
+/// It also does if it fills less than this share of the card, as its blocks then start early.
 const FULL_WAVE: f64 = 0.9;
 
 /// One operand's part in one block's step.
