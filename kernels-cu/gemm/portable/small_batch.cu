@@ -16,9 +16,17 @@
 // Matrices of up to 8 by 8 are stacked: a warp multiplies several at once, on its tile's diagonal.
 constexpr unsigned kStack = kStacked ? 2 * kFragments : 1;
 
+constexpr bool kHasChunks = kStagesChunks && __CUDA_ARCH__ >= 900;
+
+// Only `stmatrix` gains from the swizzle of long lines. Its shift costs the other stores a
+// register.
+__device__ __forceinline__ unsigned swizzled_output(const SmallParams& p, unsigned address) {
+    return kHasChunks ? swizzled_as(p, address) : swizzled(address, p.swizzle.bits);
+}
+
 // The outputs wait at the start of shared memory, packed, and swizzled if that spreads them.
 __device__ __forceinline__ unsigned staged(const SmallParams& p, unsigned byte) {
-    return swizzled(tw::shared_base() + byte, p.swizzle);
+    return swizzled_output(p, tw::shared_base() + byte);
 }
 
 // A turn's share of the batch, which stays within the batch's innermost mode.
@@ -74,7 +82,7 @@ __device__ __forceinline__ void store_if(bool wanted, unsigned address, const T&
 }
 
 // Which stores stage the outputs. The last kind takes any launch.
-enum class Staging { kPairs, kUnswizzled, kAny };
+enum class Staging { kChunks, kPairs, kUnswizzled, kAny };
 
 using WarpSums = float[kFragments][2 * kFragments][4];
 
@@ -90,6 +98,19 @@ __device__ __forceinline__ Corner corner_of(const SmallParams& p, unsigned first
     return {outer, inner, outer * p.line_bytes.divisor + inner * unsigned{sizeof(Bits)}};
 }
 
+// One instruction for chunk `j` of a warp tile's 32 lines, of which each lane names one. Lines past
+// the end go to a spare chunk of the thread's own.
+__device__ __forceinline__ void stage_chunks(const SmallParams& p, unsigned matrix_start,
+                                             const Corner& corner, int j, const void* pairs) {
+    const unsigned line = corner.outer / 32 * 32 + tw::lane_index();
+    const unsigned byte = line * p.line_bytes.divisor + (corner.inner / 8 + j) * 16;
+    const unsigned address = swizzled_output(p, matrix_start + byte);
+    const unsigned spare = tw::shared_base() + p.zeros + kCacheLine + 16 * threadIdx.x;
+    unsigned words[4];
+    memcpy(words, pairs, sizeof words);
+    tw::stmatrix(line < p.to.outer.size ? address : spare, words);
+}
+
 template <Staging kStaging, bool kReadsAddend>
 __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share& share,
                                               unsigned matrix, Corner corner,
@@ -97,10 +118,10 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
     const Destination& to = p.to;
     corner.outer = anew<900>(corner.outer), corner.inner = anew<900>(corner.inner);
     const unsigned outer = corner.outer, inner = corner.inner, line_bytes = p.line_bytes.divisor;
-    const unsigned start =
-        corner.byte + (tw::shared_base() + share.shift + matrix * to.outer.size * line_bytes);
+    const unsigned matrix_start =
+        tw::shared_base() + share.shift + matrix * to.outer.size * line_bytes;
+    const unsigned start = corner.byte + matrix_start;
     const unsigned next_bytes = (kStacked ? to.outer.size : 8) * line_bytes;
-    const unsigned swizzle = kStaging == Staging::kUnswizzled ? 0 : p.swizzle;
     constexpr int kLines = 2 * kFragments;
     bool has_line[kLines];
     Side lines[kLines];
@@ -108,7 +129,7 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
     for (int i = 0; i < kLines; ++i) {
         const unsigned own = kStacked ? outer : outer + 8 * i;
         has_line[i] = own < to.outer.size && (!kStacked || matrix + i < share.count);
-        lines[i] = side_at(to.hook, to.transposed, min(own, to.outer.size - 1));
+        lines[i] = side_at(to.hook, to.transposed, min(own, anew<900>(to.outer.size) - 1));
     }
 // A lane leaves at its first inner index that is out of bounds.
 #pragma unroll
@@ -116,7 +137,7 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
         if (inner + 8 * j >= to.inner.size) return;
         const Side sides[2] = {
             side_at(to.hook, !to.transposed, inner + 8 * j),
-            side_at(to.hook, !to.transposed, min(inner + 8 * j + 1, to.inner.size - 1))};
+            side_at(to.hook, !to.transposed, min(inner + 8 * j + 1, anew<900>(to.inner.size) - 1))};
         Pack<Bits, 2> pairs[kLines];
 #pragma unroll
         for (int i = 0; i < kLines; ++i) {
@@ -136,13 +157,17 @@ __device__ __forceinline__ void stage_outputs(const SmallParams& p, const Share&
             }
             pairs[i] = convert(results);
         }
+        if (kStaging == Staging::kChunks) stage_chunks(p, matrix_start, corner, j, pairs);
+        constexpr int kStores = kStaging == Staging::kChunks  ? 0
+                                : kStaging == Staging::kPairs ? 1
+                                                              : 2;
 #pragma unroll
-        for (int e = 0; e < (kStaging == Staging::kPairs ? 1 : 2); ++e) {
+        for (int e = 0; e < kStores; ++e) {
             if (inner + 8 * j + e >= to.inner.size) return;
 #pragma unroll
             for (int i = 0; i < kLines; ++i) {
-                const unsigned address =
-                    swizzled(start + i * next_bytes + (8 * j + e) * sizeof(Bits), swizzle);
+                unsigned address = start + i * next_bytes + (8 * j + e) * sizeof(Bits);
+                if (kStaging != Staging::kUnswizzled) address = swizzled_output(p, address);
                 kStaging == Staging::kPairs ? store_if(has_line[i], address, pairs[i])
                                             : store_if(has_line[i], address, pairs[i].values[e]);
             }
@@ -269,11 +294,12 @@ __device__ __forceinline__ void write_gapless(const SmallParams& p, const Share&
     const unsigned step = 16 * blockDim.x;
 #pragma unroll 1
     for (unsigned at = 16 * threadIdx.x; at < whole_end; at += 2 * step) {
-        // A block's threads cover whole periods of the swizzle.
-        const unsigned from = staged(p, at);
+        // A block's threads cover whole periods of any swizzle but that of long lines.
+        const unsigned from = staged(p, at),
+                       beyond = kHasChunks ? staged(p, at + step) : from + step;
         const bool has_next = at + step < whole_end;
         const uint4 chunk = shared_at<uint4>(from),
-                    next = shared_at<uint4>(has_next ? from + step : from);
+                    next = shared_at<uint4>(has_next ? beyond : from);
         if (at >= whole_start) *reinterpret_cast<uint4*>(d + at) = chunk;
         if (has_next) *reinterpret_cast<uint4*>(d + at + step) = next;
     }
@@ -335,9 +361,11 @@ __device__ __forceinline__ void small_batch(const SmallParams& p) {
 
         if (kTakesAddend && p.to.c != nullptr) {
             multiplier.multiply<Staging::kAny, true>(share, turn);
+        } else if (kHasChunks && p.to.packed) {
+            multiplier.multiply<kHasChunks ? Staging::kChunks : Staging::kPairs>(share, turn);
         } else if (p.paired) {
             multiplier.multiply<Staging::kPairs>(share, turn);
-        } else if (p.swizzle == 0) {
+        } else if (p.swizzle.bits == 0) {
             multiplier.multiply<Staging::kUnswizzled>(share, turn);
         } else {
             multiplier.multiply<Staging::kAny>(share, turn);

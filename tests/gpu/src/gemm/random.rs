@@ -295,6 +295,16 @@ fn sanitize_bands() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_small_matrices() {
+    let shapes =
+        [[49, 256, 49], [24, 24, 24], [64, 72, 20]].map(|sizes| Shape::matmul(&[7], sizes));
+    let cases = shapes.into_iter().flat_map(|shape| [NN, TN].map(|way| (shape.clone(), way)));
+    let setup = Setup { bare: true, only: "small matrices", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["small matrices"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_every_candidate() {
     let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
     Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));

@@ -170,7 +170,7 @@ fn prove_staging() -> Result<(), Error> {
         for line_len in (1..128).filter(|line_len| !paired || line_len % 2 == 0) {
             let staged = Staged { line_len, bytes, paired };
             // After 512 bytes the swizzle only renames the banks.
-            let stores = staged.stores(staged.wants_swizzle()?, 512 / (bytes << paired as u8))?;
+            let stores = staged.stores(staged.swizzle()?, 512 / (bytes << paired as u8))?;
             at_most(if bytes == 2 && line_len <= 20 { 2 } else { 4 }, &stores)?;
         }
     }
@@ -209,26 +209,34 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    const fn swizzle(swizzled: bool, bytes: i64) -> Result<Swizzle, Error> {
-        Swizzle::new(if swizzled { 3 } else { 0 }, 4 - bytes.ilog2() as i64, 3)
+    /// Of lines that are not whole chunks of 16-bit elements.
+    const fn usual_swizzle(bytes: i64) -> Result<Swizzle, Error> {
+        Swizzle::new(3, 4 - bytes.ilog2() as i64, 3)
     }
 
     /// Neighbouring lanes read neighbouring pieces of this size, in each of the swizzle's 8 rows.
     const fn prove_reads(bytes: i64) -> Result<(), Error> {
         let reads = tri!(try_layout!((32, 32 / bytes) : (1, 32)));
-        Access::new(&reads.swizzled(tri!(Self::swizzle(true, bytes))), bytes, 1).conflict_free()
+        Access::new(&reads.swizzled(tri!(Self::usual_swizzle(bytes))), bytes, 1).conflict_free()
     }
 
     /// A warp's store to 8 lines, which starts at any of the first `starts` places that it can.
-    fn stores(&self, swizzled: bool, starts: i64) -> Result<Access, Error> {
+    fn stores(&self, swizzle: Swizzle, starts: i64) -> Result<Access, Error> {
         let run = 1 + i64::from(self.paired);
         let outputs = try_layout!(((4, 8), starts) : ((2, self.line_len), run))?;
-        Ok(Access::starts(&outputs.swizzled(Self::swizzle(swizzled, self.bytes)?), self.bytes, run))
+        Ok(Access::starts(&outputs.swizzled(swizzle), self.bytes, run))
     }
 
-    /// Single stores are quicker without a swizzle, so it must save them more.
-    pub fn wants_swizzle(&self) -> Result<bool, Error> {
-        let conflicts = |swizzled| self.stores(swizzled, 1)?.bank_conflicts();
-        Ok(conflicts(false)? > conflicts(true)? + i64::from(!self.paired))
+    /// On elements. It moves whole chunks.
+    pub fn swizzle(&self) -> Result<Swizzle, Error> {
+        if self.paired && self.bytes == 2 && self.line_len % 8 == 0 {
+            let on_bytes = swizzle_of_lines(2 * self.line_len)?;
+            return Swizzle::new(on_bytes.bits(), 3, on_bytes.shift());
+        }
+        let (usual, conflicts) =
+            (Self::usual_swizzle(self.bytes)?, |swizzle| self.stores(swizzle, 1)?.bank_conflicts());
+        // Single stores are quicker without a swizzle, so it must save them more.
+        let helps = conflicts(Swizzle::NONE)? > conflicts(usual)? + i64::from(!self.paired);
+        Ok(if helps { usual } else { Swizzle::NONE })
     }
 }

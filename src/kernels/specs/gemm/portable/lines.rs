@@ -5,6 +5,7 @@ use super::banks::swizzle_of_lines;
 use super::modes::Input;
 use crate::codegen::In;
 use crate::kernels::specs::gemm::{Addresses, Mode, Problem};
+use crate::layout::Swizzle;
 use crate::params;
 
 params! {
@@ -17,8 +18,18 @@ impl LineSwizzle {
 
     /// For aligned lines that are this many bytes apart in shared memory.
     pub(super) fn of(pitch: u32) -> Option<Self> {
-        let swizzle = swizzle_of_lines(pitch.into()).ok()?;
-        Some(Self { bits: ((1 << swizzle.bits()) - 1) * CHUNK, shift: swizzle.shift() as u32 })
+        swizzle_of_lines(pitch.into()).ok().map(Self::from)
+    }
+
+    pub(super) fn is_none(&self) -> bool {
+        self.bits == 0
+    }
+}
+
+/// From a swizzle that moves whole chunks.
+impl From<Swizzle> for LineSwizzle {
+    fn from(swizzle: Swizzle) -> Self {
+        Self { bits: ((1 << swizzle.bits()) - 1) * CHUNK, shift: swizzle.shift() as u32 }
     }
 }
 

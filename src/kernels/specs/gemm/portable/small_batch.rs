@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::banks::{self, Staged};
-use super::lines::{has_plain_16_bit_inputs, left_and_right};
+use super::lines::{LineSwizzle, has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
 use super::small_operand::{CACHE_LINE, SmallOperand};
@@ -20,8 +20,6 @@ use crate::params;
 use crate::static_array::StaticallyIndexedArray as Array;
 
 pub(super) const MOST_THREADS: u32 = 256;
-/// The address bits that tell the chunks of a cache line apart.
-const SWIZZLE: u32 = CACHE_LINE - CHUNK;
 
 params! {
     /// What small_batch.cu takes.
@@ -43,13 +41,14 @@ params! {
         tiles: u32,
         tiles_across: Divisor,
         log_team_warps: u32,
-        /// Where a cache line of zeros lies in shared memory, unless the kernel gathers.
+        /// Where a cache line of zeros lies in shared memory, unless the kernel gathers. Any spare
+        /// chunks follow it.
         zeros: u32,
         /// Of a matrix of D.
         lines: Divisor,
         line_bytes: Divisor,
-        /// The address bits that the staged outputs' swizzle changes.
-        swizzle: u32,
+        /// Of the staged outputs.
+        swizzle: LineSwizzle,
         /// Whether a share's outputs follow each other in D.
         gapless: bool,
         /// Whether staged outputs are aligned in twos.
@@ -107,6 +106,12 @@ impl SmallKernel {
         self.fragments < 3 && !self.gathers
     }
 
+    /// Whether it stages outputs with `stmatrix`, where their lines are whole chunks.
+    fn stages_chunks(&self) -> bool {
+        let is_plain = self.ending.fusion == Fusion::Linear && self.ending.output.bytes() == 2;
+        is_plain && self.fragments == 2 && !self.stacked && !self.gathers
+    }
+
     /// Whether it suits matrices with this longest side.
     fn suits(&self, longest: u32) -> bool {
         match (self.fragments, self.stacked) {
@@ -141,6 +146,7 @@ impl SmallKernel {
             .shared_bytes(LEAST_SHARED_BYTES)
             .declare("Input", &TypeAlias(self.math.input()))
             .declare("kTakesAddend", &self.takes_addend())
+            .declare("kStagesChunks", &self.stages_chunks())
             .declare("kCacheLine", &CACHE_LINE)
             .declare("kGathers", &self.gathers)
             .declare("kStacked", &self.stacked)
@@ -301,7 +307,10 @@ impl<'a> Products<'a> {
         let mut operands = self.operands(card, kernel.gathers, threads)?;
         let matrices = self.share(card, &operands, kernel, kind);
         let zeros = self.place(&mut operands, kernel, kind.has_turns, matrices);
-        let shared_bytes = zeros + if kernel.gathers { 0 } else { CACHE_LINE };
+        let has_spare_chunks = kernel.stages_chunks() && n % 8 == 0 && m % 32 != 0;
+        let shared_bytes = zeros
+            + if kernel.gathers { 0 } else { CACHE_LINE }
+            + if has_spare_chunks { threads * CHUNK } else { 0 };
         let fits = shared_bytes <= LEAST_SHARED_BYTES
             && operands.iter().all(|operand| operand.can_reach(matrices));
         fits.then_some(())?;
@@ -351,7 +360,7 @@ impl<'a> Products<'a> {
             zeros,
             lines: Divisor::new(m).ok()?,
             line_bytes: Divisor::new(n * output_bytes).ok()?,
-            swizzle: if staged.wants_swizzle().ok()? { SWIZZLE } else { 0 },
+            swizzle: LineSwizzle::from(staged.swizzle().ok()?),
             gapless,
             paired,
             c: strides(|mode| mode.c),
@@ -428,8 +437,9 @@ fn instructions(
     };
     let step = 6 + reading * fragments + 2 * fragments * fragments;
     let blocks = if kernel.stacked { kernel.stack() } else { 4 * fragments * fragments };
-    let each_block = match (params.paired, params.swizzle) {
-        (true, _) | (_, 0) => 8,
+    let each_block = match (params.paired, params.swizzle.is_none()) {
+        _ if kernel.stages_chunks() && params.to.packed => 4,
+        (true, _) | (_, true) => 8,
         _ => 13,
     };
     let multiplying = rounds * (params.depth.div_ceil(16) * step + blocks * each_block + 30);
