@@ -82,7 +82,7 @@ impl<'a> Sweep<'a> {
                 adding + taking as f64 + if words.is_widened() { 29.0 } else { 15.0 }
             }
             Form::ShiftedSums => 41.0 + fresh * (adding + 14.0),
-            Form::Listed => 14.0 + fresh * adding,
+            Form::Listed => fresh * adding + if lanes == 2 { 26.0 } else { 14.0 },
             Form::Packed | Form::Rows | Form::Apart => {
                 let is_level = (lead_in | row).is_multiple_of(lanes);
                 let uneven = if is_level { 0.0 } else { share_of_warps(lanes as f64 / row as f64) };
