@@ -177,6 +177,9 @@ fn measure_typed<T: Element, D: Element>(
         let mut plans = planner.candidates(&case.product)?;
         plans.truncate(listed);
         let mut rows = plans.iter().map(check).collect::<Result<Vec<_>>>()?;
+        for (row, plan) in rows.iter_mut().zip(&plans) {
+            row["features"] = json!(plan.cost_features());
+        }
         let times = bench.race_warm(sets.len(), &mut plans.iter().map(ours).collect::<Vec<_>>())?;
         rows.iter_mut().zip(times).for_each(|(row, time)| row["us"] = time.into());
         row["candidates"] = rows.into();

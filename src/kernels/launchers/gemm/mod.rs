@@ -1,6 +1,7 @@
 //! Plans and launches products.
 
 mod api;
+mod correction;
 mod hopper;
 mod kernels;
 mod portable;

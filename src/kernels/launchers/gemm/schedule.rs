@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::correction::Features;
 use super::hopper::HopperPlan;
 pub(super) use super::kernels::{BUNDLED, GemmKernels};
 use super::portable::{FinishPlan, PortablePlan};
@@ -33,6 +34,8 @@ pub(super) struct Schedule {
     pub(super) multiply: Multiply,
     pub(super) finish: Option<Finish>,
     pub(super) seconds: f64,
+    /// What corrected `seconds`, if anything did.
+    pub(super) features: Option<Features>,
     /// Why wgmma cannot take the tensors as they lie.
     pub(super) obstacle: Option<String>,
 }

@@ -2,9 +2,11 @@
 //! copies of some, whole or with its depth split.
 
 use std::collections::btree_map::{BTreeMap, Entry};
+use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::correction::{self, Features, Multiplier};
 use super::hopper::HopperPlan;
 use super::kernels::GemmKernels;
 use super::portable::{FinishPlan, PortablePlan};
@@ -34,6 +36,8 @@ pub enum Paths {
 /// A ranked way, whose tensor maps are made only if it is wanted.
 struct Draft {
     repacks: Rc<[Repack]>,
+    /// What the multiplying kernel takes.
+    problem: Rc<Problem>,
     multiply: DraftMultiply,
     seconds: f64,
 }
@@ -41,19 +45,14 @@ struct Draft {
 impl Draft {
     /// Whether no copy could make it faster.
     fn is_plain_wgmma(&self) -> bool {
-        matches!(&self.multiply, DraftMultiply::Hopper { choice, planes: None, finish: None, .. }
+        matches!(&self.multiply, DraftMultiply::Hopper { choice, planes: None, finish: None }
             if matches!(choice.config.tiling.store, Store::Staged { .. })
                 && choice.config.tiling.form != Form::Phased)
     }
 }
 
 enum DraftMultiply {
-    Hopper {
-        problem: Rc<Problem>,
-        choice: Choice,
-        planes: Option<Rc<Planes>>,
-        finish: Option<Arc<FinishPlan>>,
-    },
+    Hopper { choice: Choice, planes: Option<Rc<Planes>>, finish: Option<Arc<FinishPlan>> },
     Portable(PortablePlan),
 }
 
@@ -63,6 +62,8 @@ pub(super) struct Search<'a> {
     /// The Hopper kernels that may be used.
     configs: Vec<Config>,
     resident: ResidentClusters,
+    /// Whether the learned correction was fitted to such kernels and problems.
+    corrects: bool,
     drafts: Vec<Draft>,
     obstacle: Option<String>,
 }
@@ -91,11 +92,15 @@ impl<'a> Search<'a> {
         let usable = kernels.hopper.members().iter().filter(|(config, kernel)| {
             config.serves(&problem.flavor) && paths == Paths::All && gpu.can_run(kernel)
         });
-        let configs = usable.clone().map(|(config, _)| *config).collect();
+        let configs: Vec<_> = usable.clone().map(|(config, _)| *config).collect();
         let largest = usable.max_by_key(|(_, kernel)| kernel.shape().shared_bytes);
         let resident = largest.map_or(Ok([0; 4]), |(_, kernel)| resident_clusters(gpu, kernel))?;
+        let corrects = !configs.is_empty()
+            && problem.sizes()[3] > 0
+            && problem.groups.is_none()
+            && Planes::flavor(&problem.flavor).is_none();
         let mut search =
-            Self { gpu, kernels, configs, resident, drafts: Vec::new(), obstacle: None };
+            Self { gpu, kernels, configs, resident, corrects, drafts: Vec::new(), obstacle: None };
         search.add(problem.clone(), Vec::new())?;
         let lies_well = problem.is_matrix()
             && problem.has_even_rows()
@@ -115,10 +120,10 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let mut drafts = std::mem::take(&mut search.drafts);
-        drafts.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let schedules: Vec<_> =
-            drafts.into_iter().filter_map(|draft| search.build(draft)).take(count).collect();
+        let drafts = std::mem::take(&mut search.drafts);
+        let built =
+            search.ranked(drafts).filter_map(|(draft, features)| search.build(draft, features));
+        let schedules: Vec<_> = built.take(count).collect();
         if schedules.is_empty() {
             let (flavor, capability) = (problem.flavor, gpu.properties().capability);
             return Err(error!(
@@ -133,21 +138,49 @@ impl<'a> Search<'a> {
         Ok(schedules)
     }
 
+    /// The fastest first, with corrected times. Only those that could be the next are corrected.
+    fn ranked(&self, mut drafts: Vec<Draft>) -> impl Iterator<Item = (Draft, Option<Features>)> {
+        drafts.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let mut waiting = drafts.into_iter().enumerate().peekable();
+        // The bits of positive numbers are in their order.
+        let mut corrected = BTreeMap::<(u64, usize), _>::new();
+        iter::from_fn(move || {
+            while let Some((place, mut draft)) = waiting.next_if(|(_, draft)| {
+                let least = (draft.seconds * correction::LEAST_FACTOR).to_bits();
+                corrected.first_key_value().is_none_or(|((best, _), _)| least < *best)
+            }) {
+                let features = self.features(&draft);
+                draft.seconds *= features.as_ref().map_or(1.0, correction::factor);
+                corrected.insert((draft.seconds.to_bits(), place), (draft, features));
+            }
+            corrected.pop_first().map(|(_, ranked)| ranked)
+        })
+    }
+
+    fn features(&self, Draft { repacks, problem, multiply, seconds }: &Draft) -> Option<Features> {
+        let multiplier = match multiply {
+            DraftMultiply::Hopper { choice, .. } => Multiplier::Hopper(choice),
+            DraftMultiply::Portable(plan) => Multiplier::Portable(plan),
+        };
+        let card = self.gpu.properties();
+        self.corrects.then(|| correction::features(card, problem, repacks, multiplier, *seconds))
+    }
+
     fn copying(&self, repacks: &[Repack]) -> f64 {
         repacks.iter().map(|repack| repack.seconds(self.gpu.properties())).sum()
     }
 
     fn add(&mut self, problem: Problem, repacks: Vec<Repack>) -> Result<()> {
         let (copying, repacks) = (self.copying(&repacks), Rc::<[Repack]>::from(repacks));
-        let mut found = Vec::new();
+        let (problem, mut found) = (Rc::new(problem), Vec::new());
         for plan in PortablePlan::candidates(self.gpu, &self.kernels.portable, &problem)? {
-            found.push((plan.seconds(), DraftMultiply::Portable(plan)));
+            found.push((plan.seconds(), problem.clone(), DraftMultiply::Portable(plan)));
         }
         if !self.configs.is_empty() && problem.sizes()[3] > 0 {
             let card = self.gpu.properties();
             let (planes, problem) = match Planes::new(&problem) {
                 Some((planes, planar)) => (Some(Rc::new(planes)), Rc::new(planar)),
-                None => (None, Rc::new(problem)),
+                None => (None, problem),
             };
             let is_copy = repacks.iter().any(|repack| repack.tensor == Tensor::Output);
             let output = if is_copy { Output::Workspace } else { Output::Callers };
@@ -161,19 +194,14 @@ impl<'a> Search<'a> {
             for choice in whole.into_iter().flatten() {
                 let seconds =
                     choice.seconds + planes.as_ref().map_or(0.0, |planes| planes.seconds(card));
-                found.push((
-                    seconds,
-                    DraftMultiply::Hopper {
-                        problem: problem.clone(),
-                        choice,
-                        planes: planes.clone(),
-                        finish: None,
-                    },
-                ));
+                let multiply =
+                    DraftMultiply::Hopper { choice, planes: planes.clone(), finish: None };
+                found.push((seconds, problem.clone(), multiply));
             }
         }
-        let draft = |(seconds, multiply)| Draft {
+        let draft = |(seconds, problem, multiply)| Draft {
             repacks: repacks.clone(),
+            problem,
             multiply,
             seconds: seconds + copying,
         };
@@ -186,7 +214,7 @@ impl<'a> Search<'a> {
         &self,
         problem: &Problem,
         also_whole: bool,
-        found: &mut Vec<(f64, DraftMultiply)>,
+        found: &mut Vec<(f64, Rc<Problem>, DraftMultiply)>,
     ) -> Result<()> {
         let finish = |splits| FinishPlan::new(self.gpu, &self.kernels.portable, problem, splits);
         let plain = !problem.reads.second && problem.groups.is_none();
@@ -207,25 +235,19 @@ impl<'a> Search<'a> {
             };
             if let Some(finish) = finish {
                 let seconds = choice.seconds + finish.seconds();
-                found.push((
-                    seconds,
-                    DraftMultiply::Hopper {
-                        problem: partial.clone(),
-                        choice,
-                        planes: None,
-                        finish: Some(finish),
-                    },
-                ));
+                let multiply = DraftMultiply::Hopper { choice, planes: None, finish: Some(finish) };
+                found.push((seconds, partial.clone(), multiply));
             }
         }
         Ok(())
     }
 
     /// `None` where the tensors' modes turn out not to fit tensor maps.
-    fn build(&self, Draft { repacks, multiply, seconds }: Draft) -> Option<Schedule> {
+    fn build(&self, draft: Draft, features: Option<Features>) -> Option<Schedule> {
+        let Draft { repacks, problem, multiply, seconds } = draft;
         let (multiply, finish) = match multiply {
             DraftMultiply::Portable(plan) => (Multiply::Portable(plan), None),
-            DraftMultiply::Hopper { problem, choice, planes, finish } => {
+            DraftMultiply::Hopper { choice, planes, finish } => {
                 let [batches, rows, ..] = problem.sizes();
                 let part = finish.as_ref().map_or(0, |finish| batches * rows * finish.pitch());
                 let mapping = Mapping::new(&problem, &choice, part, self.gpu.properties())
@@ -248,6 +270,7 @@ impl<'a> Search<'a> {
             multiply,
             finish,
             seconds,
+            features,
             obstacle: self.obstacle.clone(),
         })
     }

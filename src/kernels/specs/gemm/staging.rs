@@ -10,6 +10,12 @@ use crate::layout::{Properties, Strided};
 
 const LINE_BYTES: usize = relayout::LINE_BYTES as usize;
 
+/// What a copy adds to a product, however small.
+const COPY_SECONDS: f64 = 1.16e-6;
+/// The share of memory's peak bandwidth that it gets, and how much longer a transposing one takes.
+const COPY_EFFICIENCY: f64 = 0.952;
+const TURNING_COST: f64 = 0.188;
+
 /// A tensor of a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "named as in `Problem`")]
@@ -75,9 +81,15 @@ impl Repack {
         (self.packed.span().end * self.element_bytes).next_multiple_of(256)
     }
 
+    /// Whether the tensor is contiguous along another mode than its copy.
+    pub fn turns(&self) -> bool {
+        self.given.strides().first().is_some_and(|&stride| stride != 1)
+    }
+
     /// What the copy should take.
     pub fn seconds(&self, card: &Properties) -> f64 {
-        1.5e-6 + 2.0 * self.bytes() as f64 / (0.88e9 * f64::from(card.memory_bandwidth))
+        let moved = 2.0 * self.bytes() as f64 * (1.0 + TURNING_COST * f64::from(self.turns()));
+        COPY_SECONDS + moved / (COPY_EFFICIENCY * 1e9 * f64::from(card.memory_bandwidth))
     }
 }
 

@@ -161,6 +161,12 @@ impl<A: Scalar, B: Scalar, D: Scalar> ProductPlan<A, B, D> {
         let seconds = self.prepared.work.as_ref().map_or(0.0, |work| work.schedule.seconds());
         Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
     }
+
+    /// What the learned part of the cost model was told, for `benches/fit_costs.py`.
+    #[doc(hidden)]
+    pub fn cost_features(&self) -> Option<&[f32]> {
+        Some(self.prepared.work.as_ref()?.schedule.features.as_ref()?)
+    }
 }
 
 pub(super) fn run<A: Scalar, B: Scalar, D: Scalar>(

@@ -151,6 +151,8 @@ pub(super) struct PortablePlan {
 }
 
 impl PortablePlan {
+    pub const FEATURES: usize = 13;
+
     /// The fastest by the cost model first. Empty if no kernel that was built takes the problem.
     pub fn candidates(
         gpu: &Gpu,
@@ -191,6 +193,27 @@ impl PortablePlan {
     /// What the cost model expects it to take, launches included.
     pub fn seconds(&self) -> f64 {
         self.seconds
+    }
+
+    /// Numbers that describe it to the learned correction: its route, and the shape of its launch.
+    pub fn features(&self) -> [f64; Self::FEATURES] {
+        let (route, grid, threads) = match &self.route {
+            Route::Empty(_) => return [0.0; Self::FEATURES],
+            Route::Tiled(tiled, kernel, finish) => {
+                (usize::from(finish.is_some()), tiled.grid, kernel.shape().threads())
+            }
+            Route::Small(small, _) => (2, small.blocks.grid, small.blocks.threads),
+            Route::Bands(bands, _) => (3, bands.blocks.grid, bands.blocks.threads),
+            Route::FewChannels(few, _) => (4, few.blocks.grid, few.blocks.threads),
+        };
+        let blocks: f64 = grid.into_iter().map(f64::from).product();
+        let mut features = [0.0; Self::FEATURES];
+        features[route] = 1.0;
+        features[5..7].copy_from_slice(&[blocks.ln(), f64::from(threads / 32)]);
+        if let Route::Tiled(tiled, ..) = &self.route {
+            features[7..].copy_from_slice(&tiled.features());
+        }
+        features
     }
 
     /// The scratch memory that it needs.

@@ -48,7 +48,7 @@ pub struct Choice {
     pub waves: Waves,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
-    /// What the model expects it to take.
+    /// What it should take, before the planner's learned correction.
     pub seconds: f64,
     /// The clusters that the card runs at once.
     pub(super) slots: u32,
@@ -134,7 +134,7 @@ pub fn choices(
                             (choice.splits, choice.waves) = (splits, waves);
                             if choice.is_viable(problem) {
                                 found.push(Choice {
-                                    seconds: choice.estimate(problem, card),
+                                    seconds: choice.estimate(problem, card).seconds(),
                                     ..choice.clone()
                                 });
                             }

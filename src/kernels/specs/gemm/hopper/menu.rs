@@ -61,6 +61,8 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
                 tilings.extend([
                     tile(128, 128),
                     tile(128, 192),
+                    tile(128, 160),
+                    tile(128, 96),
                     tile(128, 64),
                     tile(64, 32).deep(2),
                 ]);
@@ -86,7 +88,13 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(64, 32).deep(2),
         ],
         _ if is_plain => {
-            vec![tile(128, 256), tile(128, 128), tile(64, 128).deep(2), tile(64, 32).deep(2)]
+            vec![
+                tile(128, 256),
+                tile(128, 192),
+                tile(128, 128),
+                tile(64, 128).deep(2),
+                tile(64, 32).deep(2),
+            ]
         }
         _ if flavor.fusion == Fusion::SwiGlu => vec![
             tile(128, 256),
@@ -122,13 +130,11 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
 fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
     let (widest, turns, small) = (tile(128, 256), tile(128, 192).in_turns(), tile(64, 128).deep(2));
     let either_way = [
-        tile(256, 128).down_to(72),
         tile(192, 192).down_to(136),
         tile(192, 128).down_to(72),
         tile(128, 208).down_to(136),
         tile(128, 128).down_to(72),
         turns.down_to(136),
-        small.down_to(104),
         tile(64, 96).down_to(72).deep(2),
         tile(64, 64).down_to(24).deep(2),
     ];
@@ -136,6 +142,8 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         widest.down_to(216).holding(2),
         widest.down_to(216).transposed(),
         tile(256, 160).down_to(136),
+        tile(256, 128).down_to(72).transposed(),
+        small.down_to(104),
         // An MN-major operand comes only in the roundest width of a kernel.
         tile(128, 160),
         tile(128, 96),

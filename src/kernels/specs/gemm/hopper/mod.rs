@@ -7,6 +7,7 @@
 mod choice;
 mod cluster;
 mod cost;
+mod features;
 mod kernel;
 mod mapping;
 mod menu;

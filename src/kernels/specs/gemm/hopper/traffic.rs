@@ -1,51 +1,52 @@
 //! What a choice moves: into each multiprocessor, out of the L2 cache, and through device memory.
 
+use std::ops::BitOr;
+
 use super::choice::{Choice, Waves, span_elements};
 use super::cluster::{Cluster, GROUP_BLOCKS};
 use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
-use super::tiling::{Config, Form, Store};
+use super::tiling::{Config, Form};
 use crate::kernels::specs::gemm::Problem;
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
 /// What a row of a box costs the copy engine again when it straddles two cache lines, when it ends
 /// early along depth and along its side, and when it is padding.
-const STRADDLE_ROWS: f64 = 0.239;
-const SHORT_ROWS: f64 = 2.03;
-const CUT_ROWS: f64 = 3.56;
-const PADDING_ROWS: f64 = 5.13;
+const STRADDLE_ROWS: f64 = 0.244;
+const SHORT_ROWS: f64 = 2.42;
+const CUT_ROWS: f64 = 2.05;
+const PADDING_ROWS: f64 = 4.83;
 /// What a straddling row, and one of less than a line, costs the L2 cache again.
-const STRADDLE_BYTES: f64 = 0.623;
-const PART_LINE_BYTES: f64 = 0.931;
+const STRADDLE_BYTES: f64 = 0.411;
+const PART_LINE_BYTES: f64 = 0.735;
 /// What a multicast costs it, which it always answers on its own.
-const MULTICAST_WEIGHT: f64 = 1.21;
+const MULTICAST_WEIGHT: f64 = 1.17;
 /// Of the other reads that a group's blocks have in common, some come too far apart to be answered
 /// once. These are the shares: at the start; more as waves go by, with the waves that it takes to
 /// get half way; more of rows that are shorter than a line, or straddle two; and more in halved tiles, and in any cluster.
-const APART: f64 = 0.338;
-const APART_DRIFTED: f64 = 0.406;
-const DRIFT_WAVES: f64 = 1.83;
-const APART_NARROW: f64 = 0.248;
-const APART_HALVED: f64 = 0.153;
-const APART_CLUSTERED: f64 = 0.198;
-const APART_STRADDLING: f64 = 0.581;
+const APART: f64 = 0.184;
+const APART_DRIFTED: f64 = 0.392;
+const DRIFT_WAVES: f64 = 2.42;
+const APART_NARROW: f64 = 0.206;
+const APART_HALVED: f64 = 0.216;
+const APART_CLUSTERED: f64 = 0.223;
+const APART_STRADDLING: f64 = 0.594;
 
 /// What a written byte counts, as some of the last are still in the cache at the end.
-const WRITE_WEIGHT: f64 = 0.52;
+const WRITE_WEIGHT: f64 = 0.908;
 /// How much longer the bytes of a batch take, as its reads and writes alternate all the time.
-const BATCH_FACTOR: f64 = 1.15;
-/// What it counts again where tiles meet inside the sectors of unaligned rows.
-const SPLIT_ROW_WRITE: f64 = 0.1;
+const BATCH_FACTOR: f64 = 1.08;
+/// What it counts again for the share of a run's lines that are written in part, and of its sectors.
+const PART_LINE_WRITE: f64 = 0.125;
+const PART_SECTOR_WRITE: f64 = 1.38;
 /// What it counts again where transposed pieces write a line in four parts.
-const TRANSPOSED_WRITE: f64 = 0.644;
+const TRANSPOSED_WRITE: f64 = 0.418;
 /// What an operand counts again when many units read it, not quite in step. The few of each part
 /// of a split keep step.
-const REREAD_WEIGHT: f64 = 0.368;
+const REREAD_WEIGHT: f64 = 0.199;
 /// The share of the L2 cache that keeps operands from one wave to the next.
-const KEPT_SHARE: f64 = 0.139;
-/// Rows of one span cost this much more in memory than longer ones.
-const SHORT_ROW_PENALTY: f64 = 0.00884;
+const KEPT_SHARE: f64 = 0.225;
 
 /// A launch prefetches if reading its operands takes more than this share of its time.
 const PREFETCHED_SHARE: f64 = 0.27;
@@ -61,6 +62,28 @@ pub(super) struct Fetch {
     pub boxes: f64,
     /// Its share of what the L2 cache sends.
     pub l2_bytes: f64,
+    /// Where every block reads the same short rows at once, how often one of its rows finds another
+    /// in the same cache line. The L2 cache answers those one after the other.
+    pub crowded_rows: f64,
+}
+
+/// The stretches of the output that a tile writes.
+pub(super) struct OutputRuns {
+    pub bytes: f64,
+    /// Of their starts and ends.
+    pub alignment: usize,
+}
+
+impl OutputRuns {
+    /// About the bytes of units of this size that a run touches and does not write, by those it does.
+    pub fn unwritten(&self, unit: usize) -> f64 {
+        unit.saturating_sub(self.alignment) as f64 / self.bytes
+    }
+}
+
+/// The largest power of two, up to a cache line, that divides this.
+fn alignment(bytes: usize) -> usize {
+    1 << (bytes | SPAN_BYTES as usize).trailing_zeros()
 }
 
 impl Choice {
@@ -156,6 +179,10 @@ impl Choice {
         let depth = f64::from(self.config.tiling.tile.data[2]);
         let filled = (sides.depth[0].len as f64 / depth).min(1.0);
         let waste = STRADDLE_BYTES * straddles + PART_LINE_BYTES * (span / row_bytes - 1.0);
+        let is_common = self.cover[side].tiles == 1 && sides.batch.is_empty();
+        let crowded = f64::from(sides.majors[side] == Major::Mn && is_common)
+            * (span / (2 * pitch.max(8)) as f64 - 1.0).max(0.0);
+        let parts = self.splits << u8::from(self.cluster == Cluster::Halves);
         Fetch {
             landed_rows: bytes / row_bytes,
             rows: bytes / row_bytes
@@ -165,6 +192,7 @@ impl Choice {
                     + SHORT_ROWS * f64::from(filled < 1.0))
                 / fetchers,
             boxes,
+            crowded_rows: filled * depth * crowded / sharers / parts as f64,
             l2_bytes: filled * bytes * (1.0 + waste) * unmerged / sharers,
         }
     }
@@ -185,20 +213,39 @@ impl Choice {
         self.waves != Waves::InOrder && (starts_early || reading > PREFETCHED_SHARE * self.seconds)
     }
 
-    /// How many times an MN-major operand is read, if its tiles use only a part of each line.
-    fn line_readers(&self, side: usize) -> f64 {
-        match (self.sides.majors[side], &self.sides.modes[side][..]) {
-            (Major::Mn, [inner, next, ..]) if next.strides[side] != inner.len as isize => {
-                let run = inner.len * self.sides.inputs[side].bytes();
-                (f64::from(SPAN_BYTES) / run as f64).max(1.0)
+    /// How many times an operand is read, if its tiles use only a part of each line.
+    pub(super) fn line_readers(&self, side: usize) -> f64 {
+        let (own, depth) = (&self.sides.modes[side], &self.sides.depth);
+        let (inner, next) = match self.sides.majors[side] {
+            Major::K => (depth[0], [own.first(), depth.get(1)]),
+            Major::Mn => (own[0], [own.get(1), depth.first()]),
+        };
+        let continues = next.iter().flatten().any(|mode| mode.strides[side] == inner.len as isize);
+        let (run, line) = (inner.len * self.sides.inputs[side].bytes(), SPAN_BYTES as usize);
+        let is_apart = !continues && self.sides.padded[side].is_empty();
+        1.0 + f64::from(is_apart) * (line - alignment(run)) as f64 / run as f64
+    }
+
+    /// How a tile's results lie in the output.
+    pub(super) fn output_runs(&self, problem: &Problem) -> OutputRuns {
+        let side = |side: usize| self.sides.modes[side].iter().zip(&self.cover[side].lengths);
+        let modes = || side(LEFT).chain(side(RIGHT)).filter(|(mode, _)| mode.len > 1);
+        let follows = |run: usize| modes().find(|(mode, _)| mode.output.unsigned_abs() == run);
+        let mut run = 1;
+        while let Some((mode, &length)) = follows(run) {
+            run *= length.min(mode.len);
+            if length < mode.len {
+                break;
             }
-            _ => 1.0,
         }
+        let strides = modes().map(|(mode, _)| mode).chain(&self.sides.batch);
+        let strides = strides.map(|mode| mode.output.unsigned_abs()).filter(|&stride| stride > run);
+        let (starts, bytes) = (strides.fold(run, BitOr::bitor), problem.flavor.output.bytes());
+        OutputRuns { bytes: (run * bytes) as f64, alignment: alignment(starts * bytes) }
     }
 
     pub(super) fn memory_bytes(&self, problem: &Problem, card: &Properties) -> f64 {
         let (operands, units) = (self.operand_bytes(problem), self.unit_counts());
-        let short_rows = f64::from(self.depth_bytes() <= f64::from(SPAN_BYTES)) * SHORT_ROW_PENALTY;
         // Each band passes over the right operand, and each of its waves over its rows of the left.
         let matrices =
             (problem.sizes()[0] * problem.groups.map_or(1, |groups| groups.count)) as f64;
@@ -212,12 +259,13 @@ impl Choice {
             let readers = if self.splits > 1 { 1.0 } else { units[1 - side] as f64 };
             let out_of_step = REREAD_WEIGHT * (1.0 - 1.0 / readers);
             let again = evicted * (passes[side] - 1.0).max(0.0);
-            operands[side] * (self.line_readers(side) + short_rows + out_of_step + again)
+            operands[side] * (self.line_readers(side) + out_of_step + again)
         };
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
-        let splits_rows = self.config.tiling.store == Store::Shifted && self.cover[RIGHT].tiles > 1;
+        let runs = self.output_runs(problem);
         let weight = WRITE_WEIGHT
-            + SPLIT_ROW_WRITE * f64::from(splits_rows)
+            + PART_LINE_WRITE * runs.unwritten(SPAN_BYTES as usize)
+            + PART_SECTOR_WRITE * runs.unwritten(32)
             + TRANSPOSED_WRITE * self.transposing();
         // The parts of a split are read back before they leave the cache.
         let written = if self.splits > 1 { 0.0 } else { weight * output };

@@ -5,7 +5,7 @@ use std::fmt;
 use super::band_operand::{BandOperand, SLICE_DEPTH};
 use super::lines::{has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
-use super::output::{Destination, Ending, RUN, is_transposed};
+use super::output::{Destination, Ending, RUN, is_transposed, written_bytes};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
     Blocks, CHUNK, LAUNCH_SECONDS, banks, blocks_by_shared_memory, cycle_seconds, distinct,
@@ -342,8 +342,7 @@ fn seconds(
         2.0 * f64::from(operand.size) * f64::from(depth) * if operand.aligned { 1.0 } else { 1.2 }
     };
     let touches = if to.packed { 1.35 } else { 2.1 } + f64::from(problem.reads.addend);
-    let outputs =
-        f64::from(left.size) * f64::from(right.size) * problem.flavor.output.bytes() as f64;
+    let outputs = f64::from(left.size) * f64::from(right.size) * written_bytes(problem);
     let bytes = f64::from(to.batch.size) * (read(left) + read(right) + touches * outputs);
     // Reading alone is faster than copying, but less so when lines are read in slices.
     let gain = if kernel.is_thin() { 0.1 / f64::from(slices) } else { 0.0 };

@@ -1,7 +1,7 @@
 //! The kernel that adds partial results, applies the hook and writes D.
 
 use super::modes::{ModeTable, RowGroups, TableBuilder, simplified};
-use super::output::{Destination, Ending, RUN};
+use super::output::{Destination, Ending, RUN, written_bytes};
 use super::{LAUNCH_SECONDS, memory_seconds};
 use crate::codegen::{In, Kernel};
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem, Recipe};
@@ -77,9 +77,10 @@ impl Finish {
         let planes = f64::from(splits << u32::from(problem.reads.second));
         let partial_bytes = elements * planes * flavor.accumulator().bytes() as f64;
         let is_cached = partial_bytes < f64::from(card.l2_bytes) / 2.0;
-        let touches = (1.0 + f64::from(problem.reads.addend)) * if to.packed { 1.0 } else { 2.0 };
+        let touches = 1.0 + f64::from(problem.reads.addend);
+        let least = flavor.output.bytes() as f64 * if to.packed { 1.0 } else { 2.0 };
         let bytes = partial_bytes * if is_cached { 0.8 } else { 1.1 }
-            + elements * touches * flavor.output.bytes() as f64;
+            + elements * touches * written_bytes(problem).max(least);
         Some(Self {
             kernel: Ending::of(&flavor),
             grid: i32::try_from(runs.div_ceil((THREADS >> log_teams).into())).ok()? as u32,

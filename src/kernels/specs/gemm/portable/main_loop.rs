@@ -7,7 +7,7 @@ use super::modes::{
     Input, ModeList, ModeTable, RowGroups, TableBuilder, finest_stride, flat_stride, input_span,
     longest_run, simplified, size,
 };
-use super::output::{Destination, Ending, RUN, is_transposed};
+use super::output::{Destination, Ending, RUN, is_transposed, written_bytes};
 use super::staging::Staging;
 use super::tile::{Math, TABLE_PERIOD, Tile};
 use super::{
@@ -231,6 +231,19 @@ impl Tiled {
         Some(Self { finish: Some(finish), ..self })
     }
 
+    /// What the planner's learned correction is told of its tile, its copies and its stores.
+    pub fn features(&self) -> [f64; 6] {
+        let LoopParams { a, b, to, .. } = &self.params;
+        [
+            (self.kernel.tile.block[0] as f64 / 64.0).ln(),
+            (16.0 / f64::from(a.width)).ln(),
+            (16.0 / f64::from(b.width)).ln(),
+            f64::from([a, b].iter().any(|operand| operand.mn_major && operand.width < 16)),
+            f64::from(!a.linear || !b.linear),
+            f64::from(!to.packed),
+        ]
+    }
+
     /// The parameters of each launch of the main loop: two for a gated pair, and otherwise one.
     pub fn bind(
         &self,
@@ -422,7 +435,7 @@ fn seconds(
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
     let weights = f64::from(params.groups.count.max(1));
-    let written = f64::from(splits) * m * n * problem.flavor.output.bytes() as f64;
+    let written = f64::from(splits) * m * n * written_bytes(problem);
     let bytes = batch * ((m + weights * n) * k * tile.math.bytes() as f64 + written);
     Some(LAUNCH_SECONDS + slowest([cycle_seconds(card, cycles), memory_seconds(card, 1.5 * bytes)]))
 }

@@ -92,6 +92,15 @@ pub(super) fn is_transposed(problem: &Problem) -> bool {
     problem.groups.is_none() && finest(&problem.rows) < finest(&problem.columns)
 }
 
+/// The bytes that memory moves for an element of D: up to a sector, if its neighbours are far.
+pub(super) fn written_bytes(problem: &Problem) -> f64 {
+    const SECTOR_BYTES: usize = 32;
+    let [rows, columns] =
+        [&problem.rows, &problem.columns].map(|modes| finest_stride(modes, |mode| mode.d));
+    let finest = rows.min(columns).max(1);
+    finest.saturating_mul(problem.flavor.output.bytes()).min(SECTOR_BYTES) as f64
+}
+
 /// The outer modes and the inner ones.
 pub(super) fn sides(problem: &Problem, transposed: bool) -> [&[Mode]; 2] {
     let Problem { rows, columns, .. } = problem;

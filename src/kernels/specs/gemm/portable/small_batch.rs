@@ -5,7 +5,7 @@ use std::fmt;
 use super::banks::{self, Staged};
 use super::lines::{LineSwizzle, has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
-use super::output::{Destination, Ending, is_transposed, sides, writes_runs};
+use super::output::{Destination, Ending, is_transposed, sides, writes_runs, written_bytes};
 use super::small_operand::{CACHE_LINE, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
@@ -472,8 +472,7 @@ fn seconds(
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
     let touches =
         if params.left.spares_cache { 0.7 } else { 1.0 } + f64::from(problem.reads.addend);
-    let bytes =
-        batch * (2.0 * (m + n) * k + touches * m * n * problem.flavor.output.bytes() as f64);
+    let bytes = batch * (2.0 * (m + n) * k + touches * m * n * written_bytes(problem));
     // Blocks with fixed shares drift apart, so the last ones leave the memory idle.
     let moving = memory_seconds(card, bytes) * (1.0 + 0.004 * later_turns.min(16.0));
     let limits = [cycle_seconds(card, issuing), cycle_seconds(card, waiting), moving];
