@@ -44,3 +44,27 @@ pub fn factor(features: &Features) -> f64 {
     let [logarithm] = last.apply(second.apply(first.apply(known).map(squash)).map(squash));
     f64::from(logarithm).exp().clamp(LEAST_FACTOR, MOST_FACTOR)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_feature_past_its_range_counts_as_the_range_s_end() {
+        let [least, most] = [0, 1].map(|end| factor(&NETWORK.ranges.map(|range| range[end])));
+        assert_eq!(factor(&[f32::INFINITY; FEATURES]), most);
+        for far in [f32::NEG_INFINITY, f32::NAN] {
+            assert_eq!(factor(&[far; FEATURES]), least);
+        }
+    }
+
+    #[test]
+    fn the_factor_is_bounded_at_the_corners_of_the_ranges() {
+        let corner = |period: usize| {
+            factor(&std::array::from_fn(|i| NETWORK.ranges[i][usize::from(i % period == 0)]))
+        };
+        let factors = Vec::from_iter((1..=FEATURES).map(corner));
+        assert!(factors.iter().all(|factor| (LEAST_FACTOR..=MOST_FACTOR).contains(factor)));
+        assert!(factors.iter().any(|&factor| factor != factors[0]));
+    }
+}
