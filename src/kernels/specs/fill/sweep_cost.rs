@@ -120,7 +120,9 @@ impl<'a> Sweep<'a> {
             _ => {
                 let is_ragged = !lead_in.is_multiple_of(lanes);
                 let ends = f64::from(is_ragged) + f64::from(!run.is_multiple_of(lanes));
-                singly * share_of_warps(ends / self.division.vectors() as f64)
+                // With a barrier in each turn, a ragged end holds up every warp of its block.
+                let held = if form == Form::ShiftedSums { f64::from(THREADS / 32) } else { 1.0 };
+                singly * share_of_warps(held * ends / self.division.vectors() as f64)
                     + 1000.0 / slots.max(8.0)
             }
         }
