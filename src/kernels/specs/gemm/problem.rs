@@ -148,6 +148,11 @@ impl Addresses {
 }
 
 impl Problem {
+    /// Those of batch, rows, columns and depth.
+    pub(crate) fn modes(&self) -> impl Iterator<Item = &Mode> {
+        [&self.batch, &self.rows, &self.columns, &self.depth].into_iter().flatten()
+    }
+
     /// The sizes of batch, rows, columns and depth.
     pub fn sizes(&self) -> [usize; 4] {
         [&self.batch, &self.rows, &self.columns, &self.depth]

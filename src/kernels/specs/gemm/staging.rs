@@ -96,10 +96,9 @@ impl Repack {
 impl Problem {
     /// The elements of A, B, the addend and the output that are read or written.
     pub fn footprints(&self) -> [usize; 4] {
-        let modes = || [&self.batch, &self.rows, &self.columns, &self.depth].into_iter().flatten();
         let [a, b, c, d] = Tensor::ALL.map(|tensor| {
             let slides = |mode: &Mode| tensor == Tensor::A && mode.slides.is_some();
-            let own = modes().filter(|mode| tensor.stride_of(**mode) != 0 && !slides(mode));
+            let own = self.modes().filter(|mode| tensor.stride_of(**mode) != 0 && !slides(mode));
             own.map(|mode| mode.len).product::<usize>()
         });
         let pixels: usize = self.padded.iter().map(|axis| axis.len).product();

@@ -32,3 +32,4 @@ pub use launch::{DirectReason, Launch, Params, Path};
 pub use params::*;
 pub use request::Request;
 pub use walk::LINE_BYTES;
+pub(crate) use walk::{SECTOR_BYTES, alignment};

@@ -12,7 +12,7 @@ use crate::layout::{LoopOrder, LoopPlan};
 /// The most bytes that a thread moves in one instruction.
 pub(super) const CHUNK_BYTES: u32 = 16;
 /// The least that the cache writes without first reading.
-pub(super) const SECTOR_BYTES: u32 = 32;
+pub(crate) const SECTOR_BYTES: u32 = 32;
 /// A line of the GPU's caches. Only an address's remainder by this matters to a copy's plan.
 pub const LINE_BYTES: u32 = 128;
 /// A tile holds rows with a border whole.
@@ -274,6 +274,6 @@ fn swizzle_vector(operand: &Operand, size: usize) -> usize {
 }
 
 /// The greatest power of two that divides `bits`, up to `most`.
-pub(super) fn alignment(bits: u64, most: u32) -> u32 {
+pub(crate) fn alignment(bits: u64, most: u32) -> u32 {
     1 << (bits | u64::from(most)).trailing_zeros()
 }

@@ -9,6 +9,7 @@ mod network;
 use super::portable::PortablePlan;
 use crate::kernels::specs::gemm::hopper::Choice;
 use crate::kernels::specs::gemm::{Activation, Fusion, Mode, Problem, Repack, Tensor};
+use crate::kernels::specs::relayout::{LINE_BYTES, alignment};
 use crate::layout::Properties;
 
 pub(super) use network::{LEAST_FACTOR, factor};
@@ -96,13 +97,12 @@ pub(super) fn features(
 
 /// Logarithms of bytes: a tensor's contiguous mode, and the power of two on which its runs start.
 fn runs(problem: &Problem, stride: fn(&Mode) -> isize, bytes: usize) -> [f64; 2] {
-    let lists = [&problem.batch, &problem.rows, &problem.columns, &problem.depth];
-    let (mut run, mut starts) = (1, 128);
-    for mode in lists.into_iter().flatten().filter(|mode| mode.len > 1) {
+    let (mut run, mut starts) = (1, 0);
+    for mode in problem.modes().filter(|mode| mode.len > 1) {
         match stride(mode).unsigned_abs() {
             1 => run = mode.len.min(1024),
             apart => starts |= apart.wrapping_mul(bytes),
         }
     }
-    [run * bytes, 1 << starts.trailing_zeros()].map(|bytes| (bytes as f64).ln())
+    [(run * bytes) as f64, alignment(starts as u64, LINE_BYTES).into()].map(f64::ln)
 }

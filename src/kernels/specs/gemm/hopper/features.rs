@@ -4,9 +4,10 @@ use super::choice::{Choice, Waves};
 use super::cluster::Cluster;
 use super::cost::Estimate;
 use super::sides::{LEFT, RIGHT};
-use super::tiles::{SPAN_BYTES, piece_columns};
+use super::tiles::piece_columns;
 use super::tiling::{Form, Store};
 use crate::kernels::specs::gemm::Problem;
+use crate::kernels::specs::relayout::{LINE_BYTES, SECTOR_BYTES};
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
@@ -53,8 +54,8 @@ impl Choice {
             f64::from(held > 0),
             f64::from(ends_in_piece),
             runs.bytes.min(4096.0).ln(),
-            runs.unwritten(32).ln_1p(),
-            runs.unwritten(SPAN_BYTES as usize).ln_1p(),
+            runs.unwritten(SECTOR_BYTES).ln_1p(),
+            runs.unwritten(LINE_BYTES).ln_1p(),
             // Its loads.
             f64::from(sides.swapped),
             f64::from(sides.majors[LEFT] == Major::Mn),

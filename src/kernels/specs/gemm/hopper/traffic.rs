@@ -8,6 +8,7 @@ use super::sides::{LEFT, RIGHT, order};
 use super::tiles::SPAN_BYTES;
 use super::tiling::{Config, Form};
 use crate::kernels::specs::gemm::Problem;
+use crate::kernels::specs::relayout::{LINE_BYTES, SECTOR_BYTES, alignment};
 use crate::layout::Properties;
 use crate::layout::atom::Major;
 
@@ -71,19 +72,14 @@ pub(super) struct Fetch {
 pub(super) struct OutputRuns {
     pub bytes: f64,
     /// Of their starts and ends.
-    pub alignment: usize,
+    alignment: u32,
 }
 
 impl OutputRuns {
     /// About the bytes of units of this size that a run touches and does not write, by those it does.
-    pub fn unwritten(&self, unit: usize) -> f64 {
-        unit.saturating_sub(self.alignment) as f64 / self.bytes
+    pub fn unwritten(&self, unit: u32) -> f64 {
+        f64::from(unit.saturating_sub(self.alignment)) / self.bytes
     }
-}
-
-/// The largest power of two, up to a cache line, that divides this.
-fn alignment(bytes: usize) -> usize {
-    1 << (bytes | SPAN_BYTES as usize).trailing_zeros()
 }
 
 impl Choice {
@@ -221,9 +217,10 @@ impl Choice {
             Major::Mn => (own[0], [own.get(1), depth.first()]),
         };
         let continues = next.iter().flatten().any(|mode| mode.strides[side] == inner.len as isize);
-        let (run, line) = (inner.len * self.sides.inputs[side].bytes(), SPAN_BYTES as usize);
+        let run = inner.len * self.sides.inputs[side].bytes();
+        let unused = LINE_BYTES - alignment(run as u64, LINE_BYTES);
         let is_apart = !continues && self.sides.padded[side].is_empty();
-        1.0 + f64::from(is_apart) * (line - alignment(run)) as f64 / run as f64
+        1.0 + f64::from(is_apart) * f64::from(unused) / run as f64
     }
 
     /// How a tile's results lie in the output.
@@ -241,7 +238,10 @@ impl Choice {
         let strides = modes().map(|(mode, _)| mode).chain(&self.sides.batch);
         let strides = strides.map(|mode| mode.output.unsigned_abs()).filter(|&stride| stride > run);
         let (starts, bytes) = (strides.fold(run, BitOr::bitor), problem.flavor.output.bytes());
-        OutputRuns { bytes: (run * bytes) as f64, alignment: alignment(starts * bytes) }
+        OutputRuns {
+            bytes: (run * bytes) as f64,
+            alignment: alignment((starts * bytes) as u64, LINE_BYTES),
+        }
     }
 
     pub(super) fn memory_bytes(&self, problem: &Problem, card: &Properties) -> f64 {
@@ -264,8 +264,8 @@ impl Choice {
         let [.., addend, output] = problem.footprints().map(|elements| elements as f64);
         let runs = self.output_runs(problem);
         let weight = WRITE_WEIGHT
-            + PART_LINE_WRITE * runs.unwritten(SPAN_BYTES as usize)
-            + PART_SECTOR_WRITE * runs.unwritten(32)
+            + PART_LINE_WRITE * runs.unwritten(LINE_BYTES)
+            + PART_SECTOR_WRITE * runs.unwritten(SECTOR_BYTES)
             + TRANSPOSED_WRITE * self.transposing();
         // The parts of a split are read back before they leave the cache.
         let written = if self.splits > 1 { 0.0 } else { weight * output };

@@ -134,8 +134,7 @@ impl Input {
 
 /// The bytes that an input's elements lie in, counted from the one at coordinate zero.
 pub(super) fn input_span(problem: &Problem, input: Input) -> Range<i64> {
-    let lists = [&problem.batch, &problem.rows, &problem.columns, &problem.depth];
-    let modes = lists.into_iter().flatten();
+    let modes = problem.modes();
     let axes: Vec<_> = match input {
         Input::A => {
             let plain = modes.filter(|mode| mode.slides.is_none()).map(|mode| (mode.len, mode.a));

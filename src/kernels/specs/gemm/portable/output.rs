@@ -6,6 +6,7 @@ use super::tile::Math;
 use crate::codegen::{In, Kernel, Out};
 use crate::element::{DeviceType, ScalarKind};
 use crate::kernels::specs::gemm::{Addresses, Flavor, Fusion, HookOperands, Mode, Problem, Recipe};
+use crate::kernels::specs::relayout::SECTOR_BYTES;
 use crate::params;
 
 /// The neighbours that a thread writes at a time.
@@ -94,11 +95,10 @@ pub(super) fn is_transposed(problem: &Problem) -> bool {
 
 /// The bytes that memory moves for an element of D: up to a sector, if its neighbours are far.
 pub(super) fn written_bytes(problem: &Problem) -> f64 {
-    const SECTOR_BYTES: usize = 32;
     let [rows, columns] =
         [&problem.rows, &problem.columns].map(|modes| finest_stride(modes, |mode| mode.d));
     let finest = rows.min(columns).max(1);
-    finest.saturating_mul(problem.flavor.output.bytes()).min(SECTOR_BYTES) as f64
+    finest.saturating_mul(problem.flavor.output.bytes()).min(SECTOR_BYTES as usize) as f64
 }
 
 /// The outer modes and the inner ones.
