@@ -17,7 +17,7 @@ pub fn read_bits(bytes: &[u8]) -> u64 {
 }
 
 #[inline]
-fn from_bits<T: Scalar>(bits: u64) -> T {
+pub fn from_bits<T: Scalar>(bits: u64) -> T {
     let bytes = bits.to_le_bytes();
     // SAFETY: a scalar has at most 8 bytes, and every pattern of them is valid.
     unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }

@@ -29,7 +29,7 @@ mod spelling;
 mod value;
 mod vector;
 
-pub(crate) use arithmetic::to_bits;
+pub(crate) use arithmetic::{from_bits, to_bits};
 pub use context::{Context, Otherwise};
 pub use divisors::Divisors;
 pub use epilogue::{Epilogue, EpilogueInput, EpilogueUses, EpilogueValues, gelu, relu, silu};

@@ -86,8 +86,8 @@ impl Place {
 }
 
 pub struct Thread {
-    out: SliceMut<Untyped>,
-    element: Element,
+    pub out: SliceMut<Untyped>,
+    pub element: Element,
     pub stages: Stages,
     pub place: Place,
     /// Of a vector.
@@ -100,12 +100,12 @@ pub struct Thread {
 impl Thread {
     /// Stores the lanes of a finished vector that lie within the run.
     pub fn store(&self, cx: &mut Context, offset: Value<u64>, column: Value<u32>, vector: &[Word]) {
-        let [_, end, vector_end, _] = self.run.2;
+        let [_, _, vector_end, _, partial] = self.run.2;
         cx.when(column.lt(vector_end), |_| {
             self.out.store_lanes(offset, &self.element.unpacked(vector));
         })
         .otherwise(|cx| {
-            let has_lanes = (column + self.lanes).lt(end + self.lanes);
+            let has_lanes = (column + self.lanes).lt(partial);
             cx.when(has_lanes, |cx| self.store_apart(cx, offset, column, vector.to_vec()));
         });
     }
@@ -118,7 +118,7 @@ impl Thread {
         column: Value<u32>,
         vector: Vec<Word>,
     ) {
-        let (_, lane_stride, [_, end, _, lane_step]) = self.run;
+        let (_, lane_stride, [_, end, _, lane_step, _]) = self.run;
         let (offset, column, rest) = (offset, column, vector).init(cx);
         let batches = self.lanes.div_ceil(4) as usize;
         // A variable count keeps the loop rolled, and the kernel quick to compile.

@@ -44,9 +44,10 @@ pub type Dimensions = (
 /// What columns count along:
 /// 1. The length of a row.
 /// 2. The stride from lane to lane.
-/// 3. That length again; the end of the columns, and of those that start a whole vector; and the
-///    columns from lane to lane.
-pub type Run = (Divisors<1>, Value<u64>, [Value<u32>; 4]);
+/// 3. That length again; the end of the columns, and of those that start a whole vector; the
+///    columns from lane to lane; and at how many columns a vector may start whose thread stores
+///    its lanes one by one.
+pub type Run = (Divisors<1>, Value<u64>, [Value<u32>; 5]);
 /// 1. The coefficient and the first coordinate of the turned dimension.
 /// 2. The stride of a turn.
 /// 3. What each adds to the row, the column and the coordinate; and the end of the coordinates.
@@ -72,7 +73,7 @@ type DimensionArguments = (
 type Arguments = (
     ([Divisor; RANK], [u64; RANK], [[u32; RANK]; 3], [Divisor; 1], u64, [u32; 4]),
     DimensionArguments,
-    ([Divisor; 1], u64, [u32; 4]),
+    ([Divisor; 1], u64, [u32; 5]),
     ([u64; 2], u64, [u32; 4], [u32; 2]),
     [u32; 5],
 );
@@ -235,8 +236,9 @@ impl Sweep<'_> {
             Form::Apart => (stride(slots), slots, 0),
             _ => (1, 1, run.saturating_sub(lanes - 1)),
         };
-        let run =
-            ([divisor(row)], lane_stride, [row, run, vector_end, lane_step].map(|n| n as u32));
+        let partial = if form == Form::ShiftedSums { 0 } else { run + lanes };
+        let columns = [row, run, vector_end, lane_step, partial].map(|n| n as u32);
+        let run = ([divisor(row)], lane_stride, columns);
         let (turn_stride, column_step, coordinate_step) = match form {
             Form::Listed | Form::ShiftedTerms | Form::ShiftedSums => (0, 0, 0),
             Form::Rows => (stride(step), 0, step),

@@ -13,7 +13,7 @@ use crate::element::random::{Gaussian, Keys, Uniform};
 use crate::ensure;
 use crate::error::Error;
 use crate::layout::Strided;
-use crate::trace::{Argument, SliceMut, to_bits};
+use crate::trace::{Argument, SliceMut, from_bits, to_bits};
 
 /// What a fill writes. Each but `Gaussian` gives the same bits as the host's fill of that name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -185,7 +185,8 @@ impl<T: Scalar> FillPlan<T> {
         out: impl Argument<SliceMut<T>, B>,
     ) -> (u32, (u32, impl Argument<LinearParameters<T>, B>)) {
         let divisions = Division::all(piece, T::KIND);
-        let sweep = Sweep::best(&divisions);
+        let reach = v.map(|bits| T::RANGE.1 / from_bits::<T>(bits).to_f64().abs());
+        let sweep = Sweep::best(&divisions, &reach);
         let ((blocks, plan), format) = (sweep.launch(v, s), Element::format(T::KIND, false) as u32);
         (sweep.division.shared_bytes() as u32, (blocks, (out, format, plan)))
     }

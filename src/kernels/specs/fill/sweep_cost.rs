@@ -1,6 +1,7 @@
 //! Chooses the sweep of a linear fill, by counting instructions. The counts start from the SASS, and
 //! are fitted to sweeps that were timed one by one on an H100.
 
+use super::region::RANK;
 use super::sweep::{Division, Form, SECTOR_VECTORS, Source, Stage, Sweep, THREADS};
 
 /// About as many threads as a large card runs at once.
@@ -11,10 +12,13 @@ const TURNS: [usize; 9] = [1, 2, 4, 6, 8, 12, 16, 24, 32];
 /// How many sweeps are tried with each number of turns.
 const FINALISTS: usize = 6;
 
+/// For each dimension, the coordinate from which its terms saturate.
+pub type Reach = [f64; RANK];
+
 impl<'a> Sweep<'a> {
     /// The cheapest, of [all](Division::all) the divisions of a region.
-    pub fn best(divisions: &'a [Division<'a>]) -> Self {
-        let costed = |sweep: Self| (sweep.cost(), sweep);
+    pub fn best(divisions: &'a [Division<'a>], reach: &Reach) -> Self {
+        let costed = |sweep: Self| (sweep.cost(reach), sweep);
         let waves = (divisions[0].region.size() / divisions[0].lanes) as f64 / CARD_THREADS;
         // Blocks that do not fill the card crowd on a part of it, so they should be short.
         let few = if waves < 2.0 { 2.0 } else { 4.0 };
@@ -31,14 +35,16 @@ impl<'a> Sweep<'a> {
     }
 
     /// In proportion to the eighth power of the time.
-    fn cost(&self) -> f64 {
+    fn cost(&self, reach: &Reach) -> f64 {
         let Division { region, lanes, alignment, .. } = *self.division;
         let (vectors, windows) = (region.size() as f64 / lanes as f64, self.windows);
         let threads = (self.blocks() * THREADS as usize) as f64;
         let turns = windows.turns as f64 / windows.count() as f64;
         // The share of the time that the last blocks take. They leave part of the card idle.
         let tail = (CARD_THREADS * windows.each as f64 / (threads * windows.turns as f64)).min(1.0);
-        let each = self.starting() / turns + self.computing(turns, tail) + self.storing();
+        // A short launch lasts as long as its blocks in which nothing repeats.
+        let fresh = (self.changes(reach) + 1.0 / turns).max(tail * tail).min(1.0);
+        let each = self.starting() / turns + self.computing(fresh) + self.storing();
         let instructions = threads * windows.turns as f64 * each / vectors;
         // Memory is slower the longer a sector waits for its other half.
         let splits_sectors = alignment == lanes || !self.slots.is_multiple_of(SECTOR_VECTORS);
@@ -68,14 +74,12 @@ impl<'a> Sweep<'a> {
         stages.iter().map(of_stage).sum::<f64>() + if form.has_list() { 110.0 } else { 70.0 }
     }
 
-    /// Those that give one of `turns` its vector.
-    fn computing(&self, turns: f64, tail: f64) -> f64 {
+    /// Those that give a turn its vector, if the share `fresh` of all turns sum it anew.
+    fn computing(&self, fresh: f64) -> f64 {
         let Division { words, lanes, form, row, lead_in, ref stages, .. } = *self.division;
         let leading = self.division.leading().len();
         let wide = if words.is_widened() { 24.0 } else { 10.0 };
         let adding = wide * (stages.len() - leading) as f64 + 9.0 * leading as f64;
-        // A short launch lasts as long as its blocks in which nothing repeats.
-        let fresh = (self.changes() + 1.0 / turns).max(tail * tail).min(1.0);
         match form {
             Form::ShiftedTerms => {
                 let taking = words.count() * words.lanes().min(2) * (self.division.offered() - 1);
@@ -93,13 +97,15 @@ impl<'a> Sweep<'a> {
 
     /// About the share of turns whose vector must be summed anew. A narrow float has few values for
     /// coordinates to round to, and sums of them have fewer still.
-    fn changes(&self) -> f64 {
+    fn changes(&self, reach: &Reach) -> f64 {
         let Division { region, words, length, ref stages, .. } = *self.division;
         let listed = self.division.terms().filter(|term| term.source == Source::Row);
-        match (listed.map(|term| region.length(term.dimension)).max(), words.0.bytes()) {
-            (Some(longest), _) if words.is_widened() => {
-                let levels = 10.0 + 5.0 * (longest as f64 / 12.0).log2().max(0.0);
-                levels / longest as f64 * if stages[0].terms.len() > 1 { 0.7 } else { 1.0 }
+        match (listed.min_by_key(|term| term.pitch), words.0.bytes()) {
+            (Some(fastest), _) if words.is_widened() => {
+                let longest = region.length(fastest.dimension) as f64;
+                let rising = longest.min(reach[fastest.dimension] + 1.0);
+                let levels = rising.min(10.0) + 5.0 * (rising / 12.0).log2().max(0.0);
+                levels / longest * if stages[0].terms.len() > 1 { 0.7 } else { 1.0 }
             }
             (None, _) if !words.0.is_float() => 0.0,
             (None, 1) => 60.0 * self.step as f64 / length as f64,
@@ -120,9 +126,8 @@ impl<'a> Sweep<'a> {
             _ => {
                 let is_ragged = !lead_in.is_multiple_of(lanes);
                 let ends = f64::from(is_ragged) + f64::from(!run.is_multiple_of(lanes));
-                // With a barrier in each turn, a ragged end holds up every warp of its block.
-                let held = if form == Form::ShiftedSums { f64::from(THREADS / 32) } else { 1.0 };
-                singly * share_of_warps(held * ends / self.division.vectors() as f64)
+                let of_end = if form == Form::ShiftedSums { 20.0 } else { singly };
+                of_end * share_of_warps(ends / self.division.vectors() as f64)
                     + 1000.0 / slots.max(8.0)
             }
         }

@@ -14,7 +14,7 @@ impl Thread {
     /// The turned dimension's terms are added after the first of the `count` stages.
     pub fn turn_along_one(&self, cx: &mut Context, count: Value<u32>) {
         let (words, kind, place) = (self.words, self.words.0, self.place);
-        let (row, _, [_, end, _, lane_step]) = self.run;
+        let (row, _, [_, end, _, lane_step, _]) = self.run;
         let (numbers @ [v, origin], stride, [step, column_step, coordinate_step, length], _) =
             self.turns;
         let load = |cx: &Context, stage: Value<u32>| {

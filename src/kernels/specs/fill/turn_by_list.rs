@@ -73,6 +73,7 @@ impl Thread {
         let other = exchange + 2 * words.stored() as u32 * THREADS;
         let (vector, half, before) =
             (terms[..words.stored()].to_vec(), exchange, Value::constant(CHANGES)).init(cx);
+        let edge = self.edge(cx, shifts.ne(0));
         self.take_turns(cx, &|cx, turn, row| {
             cx.when(before.ge(CHANGES), |cx| {
                 assign(
@@ -88,6 +89,7 @@ impl Thread {
             cx.when(shifts.ne(0), |cx| {
                 cx.barrier();
                 assign(&vector, self.take(cx, half + row.distance, row.lead, words.stored()));
+                self.store_edge(cx, edge, half, row.offset, row.lead);
             });
             vector.clone()
         });

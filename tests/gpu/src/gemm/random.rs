@@ -309,3 +309,12 @@ fn sanitize_every_candidate() {
     let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
     Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));
 }
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_bytes() {
+    let (flavors, shape) = ([E4M3, Flavor::of::<i8, i8, i32>()], [136, 208, 528]);
+    let setup = Setup { bare: true, ..Setup::every_candidate() };
+    let paths = setup.check(trials(&flavors, &[(Shape::matmul(&[], shape), NT)]));
+    assert_ran(&paths, &["128x96", "128x160", "128x192"]);
+}
