@@ -8,7 +8,7 @@ mod network;
 
 use super::portable::PortablePlan;
 use crate::kernels::specs::gemm::hopper::Choice;
-use crate::kernels::specs::gemm::{Activation, Fusion, Mode, Problem, Repack, Tensor};
+use crate::kernels::specs::gemm::{Mode, Problem, Repack, Tensor};
 use crate::kernels::specs::relayout::{LINE_BYTES, alignment};
 use crate::layout::Properties;
 
@@ -55,10 +55,6 @@ pub(super) fn features(
     ];
     let padding: f64 = problem.padded.iter().map(|axis| axis.before as f64 / axis.len as f64).sum();
     let writes_runs = |modes: &[Mode]| modes.iter().any(|mode| mode.d == 1 && mode.len > 1);
-    let is_light = matches!(
-        flavor.fusion,
-        Fusion::Linear | Fusion::Affine(Activation::Identity | Activation::Relu)
-    );
     let way: [f64; WAY_FEATURES] = [
         (seconds * 1e6).ln(),
         // The share of a microsecond, for effects of fixed length.
@@ -89,7 +85,7 @@ pub(super) fn features(
         f64::from(problem.padded.is_empty()),
         f64::from(problem.reads.addend),
         f64::from(problem.reads.second),
-        f64::from(is_light),
+        f64::from(flavor.fusion.is_light()),
     ];
     let mut all = way.into_iter().chain(portable).chain(hopper);
     std::array::from_fn(|_| all.next().unwrap_or_default() as f32)

@@ -23,6 +23,11 @@ fn swiglu(x: EpilogueValues) -> Value<f32> {
 }
 
 impl Fusion {
+    /// Whether it is known to take no more than a few multiplications and additions.
+    pub(crate) fn is_light(self) -> bool {
+        matches!(self, Self::Linear | Self::Affine(Activation::Identity | Activation::Relu))
+    }
+
     /// Its function on f32 sums, unless it is custom.
     pub fn epilogue(self) -> Option<&'static Epilogue> {
         macro_rules! traced {

@@ -12,7 +12,7 @@ use super::sides::{LEFT, RIGHT};
 use super::tiles::{BLOCK_ROWS, SPAN_BYTES, SUM_BYTES, piece_columns, sharers};
 use super::tiling::{Form, Store};
 use super::traffic::Fetch;
-use crate::kernels::specs::gemm::{Activation, Fusion, Problem};
+use crate::kernels::specs::gemm::{Fusion, Problem};
 use crate::layout::Properties;
 
 /// From the previous kernel's end until the first stage has landed, and what a kernel that has no
@@ -252,7 +252,7 @@ impl Choice {
         let hook = values
             * match problem.flavor.fusion {
                 Fusion::Linear => 0.0,
-                Fusion::Affine(Activation::Identity | Activation::Relu) => VECTOR_CLOCKS,
+                fusion if fusion.is_light() => VECTOR_CLOCKS,
                 _ => HOOK_CLOCKS,
             };
         let pieces = blocks * (n / f64::from(piece_columns(config).unwrap_or(1))).ceil();
