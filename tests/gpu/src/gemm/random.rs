@@ -254,6 +254,17 @@ fn sanitize_shared_work() {
     assert_ran(&paths, &["halve each tile", "2x2"]);
 }
 
+/// Checks each trial with the best plan that names each tile.
+fn check_named_tiles(tiles: &[&str], trials: &[Trial]) {
+    let cases = Vec::from_iter(tiles.iter().flat_map(|tile| trials.iter().map(move |t| (tile, t))));
+    in_parallel(&cases, |gpu, stream, (tile, trial)| {
+        let setup = Setup { bare: true, only: tile, ..Setup::every_candidate() };
+        let mut job = setup.job(gpu, stream, trial);
+        let way = (0..job.plans()).map(Way::Plan).find(|&way| job.path(way).contains(**tile));
+        job.check(way.unwrap_or_else(|| panic!("no plan said `{tile}`")));
+    });
+}
+
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_the_ends_of_tiles() {
@@ -265,13 +276,7 @@ fn sanitize_the_ends_of_tiles() {
     ];
     let adding = in_place(BF16, [200, 296, 400], NT);
     let trials = [Trial { addend: Addend::None, beta: 0.0, ..adding.clone() }, adding];
-    let cases = Vec::from_iter(tiles.iter().flat_map(|tile| trials.iter().map(move |t| (tile, t))));
-    in_parallel(&cases, |gpu, stream, (tile, trial)| {
-        let setup = Setup { bare: true, only: tile, ..Setup::every_candidate() };
-        let mut job = setup.job(gpu, stream, trial);
-        let way = (0..job.plans()).map(Way::Plan).find(|&way| job.path(way).contains(**tile));
-        job.check(way.unwrap_or_else(|| panic!("no plan said `{tile}`")));
-    });
+    check_named_tiles(&tiles, &trials);
 }
 
 #[test]
@@ -313,8 +318,7 @@ fn sanitize_every_candidate() {
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_bytes() {
-    let (flavors, shape) = ([E4M3, Flavor::of::<i8, i8, i32>()], [136, 208, 528]);
-    let setup = Setup { bare: true, ..Setup::every_candidate() };
-    let paths = setup.check(trials(&flavors, &[(Shape::matmul(&[], shape), NT)]));
-    assert_ran(&paths, &["128x96", "128x160", "128x192"]);
+    let cases = [(Shape::matmul(&[], [264, 400, 528]), NT)];
+    check_named_tiles(&["128x96x", "128x160x", "256x128x"], &trials(&[E4M3], &cases));
+    check_named_tiles(&["128x192x"], &trials(&[Flavor::of::<i8, i8, i32>()], &cases));
 }
