@@ -66,8 +66,8 @@ impl Thread {
         words.windows(2).map(joined).collect()
     }
 
-    /// A run's ragged ends are shared out, an element to a thread: alone, the thread whose vector
-    /// they are would take several times as long over a turn, and its block with it.
+    /// A run's ragged ends are shared out, an element to a thread. One thread that stored them all
+    /// would take several times as long over a turn, and its block would wait.
     pub fn edge(&self, cx: &Context, is_wanted: Value<bool>) -> Edge {
         let (thread, lanes, place, end) = (cx.thread(), self.lanes, self.place, self.run.2[1]);
         let is_first = thread.lt(lanes);

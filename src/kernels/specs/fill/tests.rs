@@ -190,6 +190,15 @@ fn every_way_to_sweep_a_linear_fill_equals_the_host() {
 }
 
 #[test]
+fn a_ragged_end_may_lie_in_either_of_two_blocks() {
+    // A block that shifts stores 2016 bytes, and 32 odd rows start at every alignment.
+    for row in [1987, 2003, 2017] {
+        let view = Strided::row_major(&[32, row]).unwrap();
+        assert!(check_sweeps::<F8E4M3>(view, 0.5, |d| 0.1 + d).contains(&Form::ShiftedSums));
+    }
+}
+
+#[test]
 fn sweeps_keep_negative_zero_saturation_and_nan() {
     let by_rows = Strided::row_major(&[11, 3, 7, 5]).unwrap();
     let numbers: [(f64, Coefficients); 4] = [
