@@ -6,10 +6,10 @@ use super::band_operand::{BandOperand, SLICE_DEPTH};
 use super::lines::{has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
 use super::output::{Destination, Ending, RUN, is_transposed, written_bytes};
+use super::residency::Residency;
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{
-    Blocks, CHUNK, LAUNCH_SECONDS, banks, blocks_by_shared_memory, cycle_seconds, distinct,
-    memory_seconds, slowest,
+    Blocks, CHUNK, LAUNCH_SECONDS, banks, cycle_seconds, distinct, memory_seconds, slowest,
 };
 use crate::codegen::{Kernel, TypeAlias};
 use crate::error::Error;
@@ -25,6 +25,8 @@ const BLOCK_WARPS: [u32; 3] = [2, 4, 5];
 const BUDGETED_THREADS: u32 = 256;
 /// What a warp takes of the left operand.
 const WARP_ROWS: u32 = 32;
+/// The share of its time that a single round gains, for each share of the room that it is denied.
+const EVENING_GAIN: f64 = 1.0 / 3.0;
 
 params! {
     /// What bands.cu takes.
@@ -217,10 +219,16 @@ impl<'a> Sides<'a> {
 
         let tiles = left.tiles() * right.tiles();
         let grid = i32::try_from(tiles.checked_mul(to.batch.size)?).ok()? as u32;
-        let blocks = Blocks { grid: [grid, 1, 1], threads: 32 * warps, shared_bytes };
-        let by_registers = kernel.resident_blocks() * BUDGETED_THREADS / blocks.threads;
-        let resident =
-            blocks_by_shared_memory(card, shared_bytes).min(by_registers) * card.multiprocessors;
+        let threads = 32 * warps;
+        let by_registers = kernel.resident_blocks() * BUDGETED_THREADS / threads;
+        let most = Residency::most(card, shared_bytes, by_registers);
+        let (resident, rounds) = (most.on_card(card), most.rounds(card, grid));
+        // Over more rounds the work evens out by itself, and fewer blocks hide less waiting.
+        let even = match (rounds, kernel.is_thin()) {
+            (1, _) | (2, false) => most.evened(card, grid, rounds),
+            _ => most,
+        };
+        let blocks = Blocks { grid: [grid, 1, 1], threads, shared_bytes: even.shared_bytes };
         // What is asked for must stay in the cache until it is read.
         let asked = left.part_bytes.saturating_add(right.part_bytes).max(1);
         let prefetching_blocks = match card.l2_bytes / 3 / asked {
@@ -257,7 +265,12 @@ impl<'a> Sides<'a> {
             table,
         };
         let stores = (lines.min(to.outer.size) * runs).div_ceil(32);
-        let seconds = seconds(card, problem, kernel, &blocks, &params, resident, stores);
+        let spared = match (rounds, kernel.is_thin()) {
+            (1, false) => 1.0 - f64::from(even.blocks) / f64::from(most.blocks),
+            _ => 0.0,
+        };
+        let uneven = seconds(card, problem, kernel, &blocks, &params, resident, stores);
+        let seconds = uneven * (1.0 - EVENING_GAIN * spared);
         Some(Bands { kernel, blocks, seconds, params })
     }
 }

@@ -6,12 +6,10 @@ use super::banks::prove_all_pitches;
 use super::modes::{Input, ModeList, Stride, input_span, simplified};
 use super::output::{Destination, Ending, writes_runs};
 use super::patch::{Gathering, Patch, STEP_SLOTS};
+use super::residency::Residency;
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::window::{Axis, Windows};
-use super::{
-    Blocks, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds,
-    slowest,
-};
+use super::{Blocks, LAUNCH_SECONDS, cycle_seconds, distinct, memory_seconds, slowest};
 use crate::codegen::{In, Kernel, Target, TypeAlias};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
@@ -272,8 +270,8 @@ impl FewChannels {
             to,
         };
 
-        let resident = blocks_by_shared_memory(card, shared_bytes).min(kernel.resident_blocks());
-        let sharing = (resident * card.multiprocessors / ranges).clamp(1, params.tiles);
+        let resident = Residency::most(card, shared_bytes, kernel.resident_blocks());
+        let sharing = (resident.on_card(card) / ranges).clamp(1, params.tiles);
         let blocks =
             Blocks { grid: [sharing, all_sets.div_ceil(sets), 1], threads: THREADS, shared_bytes };
         Some(Self {

@@ -8,11 +8,10 @@ use super::modes::{
     longest_run, simplified, size,
 };
 use super::output::{Destination, Ending, RUN, is_transposed, written_bytes};
+use super::residency::Residency;
 use super::staging::Staging;
 use super::tile::{Math, TABLE_PERIOD, Tile};
-use super::{
-    LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, distinct, memory_seconds, slowest,
-};
+use super::{LAUNCH_SECONDS, cycle_seconds, distinct, memory_seconds, slowest};
 use crate::codegen::{In, Kernel, Out, TypeAlias};
 use crate::element::ScalarKind;
 use crate::error::Error;
@@ -428,8 +427,8 @@ fn seconds(
     // Blocks on one multiprocessor share its throughput, and hide each other's waits.
     let blocks = u64::from(params.order.count()) * u64::from(splits);
     let each = blocks.div_ceil(card.multiprocessors.into()) as f64;
-    let by_memory = blocks_by_shared_memory(card, tile.shared().ok()?.bytes());
-    let waves = (each / f64::from(by_memory.min(tile.resident_blocks()))).ceil();
+    let resident = Residency::most(card, tile.shared().ok()?.bytes(), tile.resident_blocks());
+    let waves = (each / f64::from(resident.blocks)).ceil();
     let alone = turns * (turn + 300.0) + output + 3000.0;
     let cycles = (each * (turns * turn + output)).max(waves * alone);
 

@@ -15,6 +15,7 @@ mod main_loop;
 mod modes;
 mod output;
 mod patch;
+mod residency;
 mod small_batch;
 mod small_operand;
 mod staging;
@@ -84,11 +85,6 @@ fn memory_seconds(card: &Properties, bytes: f64) -> f64 {
 /// The time of this many cycles, at the share of the peak clock that a busy card keeps.
 fn cycle_seconds(card: &Properties, cycles: f64) -> f64 {
     cycles / (0.88e6 * f64::from(card.megahertz))
-}
-
-/// The blocks that a multiprocessor's shared memory holds. Each also takes 1 KB for the system.
-fn blocks_by_shared_memory(card: &Properties, bytes: u32) -> u32 {
-    (card.shared_bytes + 1024) / (bytes + 1024)
 }
 
 /// The time of activities that overlap, though never perfectly.

@@ -6,11 +6,10 @@ use super::banks::{self, Staged};
 use super::lines::{LineSwizzle, has_plain_16_bit_inputs, left_and_right};
 use super::modes::{Input, ModeTable, Stride, TableBuilder, UNIT_MODE, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, writes_runs, written_bytes};
+use super::residency::Residency;
 use super::small_operand::{CACHE_LINE, SmallOperand};
 use super::tile::{LEAST_SHARED_BYTES, Math};
-use super::{
-    Blocks, CHUNK, LAUNCH_SECONDS, blocks_by_shared_memory, cycle_seconds, memory_seconds, slowest,
-};
+use super::{Blocks, CHUNK, LAUNCH_SECONDS, cycle_seconds, memory_seconds, slowest};
 use crate::codegen::{Kernel, TypeAlias};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Mode, Problem, Recipe};
@@ -173,24 +172,49 @@ struct BlockKind {
     threads: u32,
     /// The shared memory that it fills with matrices, unless a single product needs more.
     room: u32,
-    /// Whether it stays for many turns, with the next one's operands on their way.
-    has_turns: bool,
+    turns: Turns,
+}
+
+/// How long a block stays. Between turns, the next one's operands are on their way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turns {
+    One,
+    Fewest,
+    /// Fewer blocks may leave less of the last turn idle.
+    OneMore,
 }
 
 impl BlockKind {
-    const ALL: [Self; 8] = [
-        Self::new(128, 18, false),
-        Self::new(128, 27, false),
-        Self::new(128, 44, false),
-        Self::new(128, 27, true),
-        Self::new(128, 36, true),
-        Self::new(128, 55, true),
-        Self::new(256, 55, false),
-        Self::new(256, 74, true),
+    const ALL: [Self; 12] = [
+        Self::new(128, 18, Turns::One),
+        Self::new(128, 27, Turns::One),
+        Self::new(128, 44, Turns::One),
+        Self::new(256, 55, Turns::One),
+        Self::new(128, 27, Turns::Fewest),
+        Self::new(128, 36, Turns::Fewest),
+        Self::new(128, 55, Turns::Fewest),
+        Self::new(256, 74, Turns::Fewest),
+        Self::new(128, 27, Turns::OneMore),
+        Self::new(128, 36, Turns::OneMore),
+        Self::new(128, 55, Turns::OneMore),
+        Self::new(256, 74, Turns::OneMore),
     ];
 
-    const fn new(threads: u32, kilobytes: u32, has_turns: bool) -> Self {
-        Self { threads, room: kilobytes << 10, has_turns }
+    const fn new(threads: u32, kilobytes: u32, turns: Turns) -> Self {
+        Self { threads, room: kilobytes << 10, turns }
+    }
+
+    fn has_turns(self) -> bool {
+        self.turns != Turns::One
+    }
+
+    fn residency(self, card: &Properties, most: Residency, shares: u32) -> Residency {
+        match (self.turns, most.rounds(card, shares)) {
+            // Later blocks go wherever one ends, which evens the work out.
+            (Turns::One, 2..) => most,
+            (Turns::OneMore, rounds) => most.evened(card, shares, rounds + 1),
+            (_, rounds) => most.evened(card, shares, rounds),
+        }
     }
 }
 
@@ -260,10 +284,10 @@ impl<'a> Products<'a> {
         let placed: u32 = operands.iter().map(|operand| operand.matrix_pitch).sum();
         let second: u32 = operands
             .iter()
-            .map(|operand| operand.second_pitch(kernel.gathers, kind.has_turns))
+            .map(|operand| operand.second_pitch(kernel.gathers, kind.has_turns()))
             .sum();
         let each =
-            placed + if kind.has_turns { self.staged + second } else { self.staged.max(second) };
+            placed + if kind.has_turns() { self.staged + second } else { self.staged.max(second) };
         let to_fill_the_card = (self.problem.sizes()[0] as u32).div_ceil(8 * card.multiprocessors);
         let (most, at_once) =
             ((kind.room / each).min(to_fill_the_card), kind.threads / 32 * kernel.stack());
@@ -306,7 +330,7 @@ impl<'a> Products<'a> {
         let (threads, stack) = (kind.threads, kernel.stack());
         let mut operands = self.operands(card, kernel.gathers, threads)?;
         let matrices = self.share(card, &operands, kernel, kind);
-        let zeros = self.place(&mut operands, kernel, kind.has_turns, matrices);
+        let zeros = self.place(&mut operands, kernel, kind.has_turns(), matrices);
         let has_spare_chunks = kernel.stages_chunks() && n % 8 == 0 && m % 32 != 0;
         let shared_bytes = zeros
             + if kernel.gathers { 0 } else { CACHE_LINE }
@@ -340,10 +364,11 @@ impl<'a> Products<'a> {
         to.packed = n % run == 0 && writes_runs(problem, transposed, run as usize);
 
         let by_registers = kernel.resident_blocks() * MOST_THREADS / threads;
-        let resident = blocks_by_shared_memory(card, shared_bytes).min(by_registers);
         let shares_in_mode = mode_len.div_ceil(matrices);
         let shares = shares_in_mode * (to.batch.size / mode_len);
-        let early_blocks = resident * card.multiprocessors;
+        let most = Residency::most(card, shared_bytes, by_registers);
+        let resident = kind.residency(card, most, shares);
+        let early_blocks = resident.on_card(card);
         let params = SmallParams {
             left: operands[0],
             right: operands[1],
@@ -353,7 +378,7 @@ impl<'a> Products<'a> {
             mode_len,
             shares_in_mode: Divisor::new(shares_in_mode).ok()?,
             early_blocks,
-            prefetch_distance: if kind.has_turns { shares } else { early_blocks / 2 },
+            prefetch_distance: if kind.has_turns() { shares } else { early_blocks / 2 },
             tiles: down * across,
             tiles_across: Divisor::new(across).ok()?,
             log_team_warps,
@@ -369,10 +394,10 @@ impl<'a> Products<'a> {
             table: table.table,
         };
         let grid =
-            if kind.has_turns { params.shares.min(params.early_blocks) } else { params.shares };
-        let blocks = Blocks { grid: [grid, 1, 1], threads, shared_bytes };
+            if kind.has_turns() { params.shares.min(params.early_blocks) } else { params.shares };
+        let blocks = Blocks { grid: [grid, 1, 1], threads, shared_bytes: resident.shared_bytes };
         let instructions = instructions(&kernel, &params, threads, rounds(&log_team_warps))?;
-        let seconds = seconds(card, problem, &blocks, &params, instructions);
+        let seconds = seconds(card, problem, kernel, &blocks, &params, instructions);
         Some(SmallBatch { kernel, blocks, seconds, params })
     }
 }
@@ -393,7 +418,7 @@ impl SmallBatch {
             .flatten()
             .collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        plans.dedup_by_key(|plan| (plan.kernel, plan.blocks));
+        plans.dedup_by_key(|plan| (plan.kernel, plan.blocks, plan.params.matrices));
         plans.truncate(3);
         plans
     }
@@ -457,28 +482,32 @@ fn instructions(
 fn seconds(
     card: &Properties,
     problem: &Problem,
+    kernel: SmallKernel,
     blocks: &Blocks,
     params: &SmallParams,
     instructions: u32,
 ) -> f64 {
+    // In the kernels with the most registers, fewer instructions wait for each other.
+    let pace = if kernel.gathers || kernel.fragments == 3 { 0.85 } else { 1.0 };
+    let instructions = pace * f64::from(instructions);
     let each = params.shares.div_ceil(card.multiprocessors);
-    let issuing = f64::from(each) * f64::from(instructions * blocks.threads / 32) / 2.6;
+    let issuing = f64::from(each) * instructions * f64::from(blocks.threads / 32) / 2.9;
     let waves = params.shares.div_ceil(params.early_blocks);
     let later_turns = f64::from(params.shares.div_ceil(blocks.grid[0]) - 1);
-    // A block with several turns hides its waits for memory, and its last multiplication is shorter.
-    let (latency, last) = if later_turns > 0.0 { (0.0, 0.1) } else { (330.0, 1.4) };
-    let waiting = f64::from(waves) * (latency + 4.8 * f64::from(instructions));
+    // A block with several turns hides most of its waits for memory.
+    let latency = if later_turns > 0.0 { 570.0 } else { 1400.0 };
+    let waiting = f64::from(waves) * (latency + 4.6 * instructions);
 
     let [batch, m, n, k] = problem.sizes().map(|size| size as f64);
     let touches =
-        if params.left.spares_cache { 0.7 } else { 1.0 } + f64::from(problem.reads.addend);
+        if params.left.spares_cache { 0.8 } else { 1.0 } + f64::from(problem.reads.addend);
     let bytes = batch * (2.0 * (m + n) * k + touches * m * n * written_bytes(problem));
     // Blocks with fixed shares drift apart, so the last ones leave the memory idle.
-    let moving = memory_seconds(card, bytes) * (1.0 + 0.004 * later_turns.min(16.0));
+    let moving = memory_seconds(card, bytes) * 0.955 * (1.0 + 0.004 * later_turns.min(16.0));
     let limits = [cycle_seconds(card, issuing), cycle_seconds(card, waiting), moving];
-    // Few blocks of a large share fit together, so nothing overlaps the first one's loads.
-    let starting = (bytes / f64::from(params.shares) - 40e3).max(0.0) / 20.0;
-    0.75 * LAUNCH_SECONDS
-        + slowest(limits)
-        + cycle_seconds(card, starting + last * f64::from(instructions))
+    // Part of the first wave's loads and of the last one's stores overlaps nothing.
+    let ends = 0.3 * moving * (f64::from(params.early_blocks) / f64::from(params.shares)).min(1.0);
+    // It is more where few blocks of a large share fit together.
+    let starting = (bytes / f64::from(params.shares) - 40e3).max(0.0) / 9.0;
+    0.25 * LAUNCH_SECONDS + slowest(limits) + ends + cycle_seconds(card, starting)
 }

@@ -147,6 +147,18 @@ fn small_matrices_share_a_block() {
 }
 
 #[test]
+fn a_single_wave_leaves_no_room_for_more_than_a_fair_part() {
+    for batch in [300, 500, 600] {
+        let problem = batched(batch, [40, 48, 32]);
+        let small = SmallBatch::plans(&CARD, &problem)[0].blocks;
+        for blocks in [small, Bands::plans(&CARD, &problem)[0].blocks] {
+            let held = residency::Residency::most(&CARD, blocks.shared_bytes, u32::MAX).blocks;
+            assert_eq!(held, blocks.grid[0].div_ceil(CARD.multiprocessors), "{blocks:?}");
+        }
+    }
+}
+
+#[test]
 fn bands_take_few_rows_and_odd_depths_but_no_large_product() {
     let ratio = |batch, sizes| {
         let problem = batched(batch, sizes);
