@@ -102,7 +102,7 @@ impl Thread {
             cx.when(is_in_block & is_partial, |_| {
                 let word = self.stages.shelves.load(self.stages.bounded(at));
                 let element =
-                    self.element.unpacked(&[word >> edge.lane % in_word * (32 / in_word)])[0];
+                    self.element.unpacked(&[word >> (edge.lane % in_word * (32 / in_word))])[0];
                 self.out.store(edge.offset + offset + lead.cast::<u64>(), element);
             });
         });
