@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints a case file like cases.txt, drawn from real models and tensor contractions."""
+"""Prints a case file like cases.txt, drawn from real models, tensor contractions and odd shapes."""
 
 import argparse
 import math
@@ -194,7 +194,73 @@ def conv(rng: Random) -> str | None:
     )
 
 
-def draw(rng: Random, family: Callable[[Random], str | None], count: int) -> list[str]:
+def between(rng: Random, least: float, most: float) -> int:
+    """Evenly on a log scale."""
+    return round(least * (most / least) ** rng.random())
+
+
+def extent(rng: Random, least: int, most: int) -> int:
+    """Half are multiples of 8."""
+    size = rng.choice([between(rng, least, most), rng.randint(least, most)])
+    return size if rng.random() < 0.5 else math.ceil(size / 8) * 8
+
+
+def orientation(rng: Random) -> str:
+    return rng.choice(["nt", "nt", "nn", "nn", "tn", "tt"])
+
+
+def tiny(rng: Random) -> str | None:
+    """Too little work to fill the card."""
+    batch, longest = rng.choice([(1, 160), (1, 640), (between(rng, 2, 40), 160)])
+    m, n, k = (extent(rng, 4, longest) for _ in range(3))
+    return f"batched {half(rng)} {batch}x{m}x{n}x{k} {orientation(rng)}"
+
+
+def short_batch(rng: Random) -> str | None:
+    """Attention on short sequences, or any small matrices, for 3 to 50 microseconds."""
+    length = rng.choice([16, 17, 25, 36, 49, 50, 64, 77, 81, 100, 128, 144, 197, 256])
+    head, same = rng.choice([16, 24, 32, 40, 64, 64, 80, 128]), extent(rng, 4, 64)
+    (m, n, k), layout = rng.choice(
+        [
+            ((length, length, head), "nt"),
+            ((length, head, length), rng.choice(["nn", "nn", "tn"])),
+            ((same, same, same), orientation(rng)),
+            ((extent(rng, 3, 160), extent(rng, 3, 160), extent(rng, 3, 160)), orientation(rng)),
+        ]
+    )
+    batch = between(rng, 1e6, 6e7) // (m * k + n * k + m * n)
+    return f"batched {half(rng)} {batch}x{m}x{n}x{k} {layout}"
+
+
+def any_shape(rng: Random) -> str | None:
+    """Of no model: tall, wide, deep or shallow, and aligned or not."""
+    unit = rng.choice([1, 8, 64, 256])
+    m, n, k = (math.ceil(between(rng, 8, 1 << 17) / unit) * unit for _ in range(3))
+    family = "ragged" if unit == 1 else "gemm"
+    is_sizeable = m * n + (m + n) * k >= 2e5
+    case = f"{family} {half(rng)} {m}x{n}x{k} {orientation(rng)}"
+    return case if is_sizeable and fits(m, n, k, 4) else None
+
+
+def other_type(rng: Random) -> str | None:
+    m, (n, k) = tokens(rng), weight(rng)
+    kind = rng.choice(["gemm e4m3", "gemm e4m3", "gemm i8", "gemm tf32", "scaled e4m3"])
+    layout = "" if kind.startswith("scaled") else " nt"
+    return f"{kind} {m}x{n}x{k}{layout}" if n % 16 == 0 and fits(m, n, k, 2) else None
+
+
+Family = Callable[[Random], str | None]
+
+# How many cases of which families.
+KINDS: dict[str, list[tuple[Family, int]]] = {
+    "gemm": [(gemm, 100)],
+    "layouts": [(family, 10) for family in (ragged, batched, fused, einsum, conv)],
+    "small": [(tiny, 50), (short_batch, 50)],
+    "others": [(any_shape, 60), (other_type, 40)],
+}
+
+
+def draw(rng: Random, family: Family, count: int) -> list[str]:
     cases: list[str] = []
     while len(cases) < count:
         case = family(rng)
@@ -207,15 +273,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "kind",
-        choices=["gemm", "layouts"],
-        help="100 dense products, or ten each of ragged, batched, fused, einsum and conv",
+        choices=KINDS,
+        help="100 dense products; ten each of ragged, batched, fused, einsum and conv; "
+        "100 small products and batches; or 100 products of other shapes and types",
     )
     parser.add_argument("seed", type=int)
     arguments = parser.parse_args()
     rng = Random(arguments.seed)
-    families = [gemm] if arguments.kind == "gemm" else [ragged, batched, fused, einsum, conv]
-    for family in families:
-        print(*draw(rng, family, 100 if family is gemm else 10), sep="\n")
+    for family, count in KINDS[arguments.kind]:
+        print(*draw(rng, family, count), sep="\n")
 
 
 if __name__ == "__main__":

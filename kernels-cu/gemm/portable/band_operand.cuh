@@ -78,7 +78,15 @@ private:
                                                                               operand.data +
                                                                               operand.end;
         if (lowest <= chunk && chunk <= end - 16) return tw::cp_async<16>(place, chunk);
-        copy_part<16>(place, chunk, lowest, end);
+        // Unlike in `copy_part`, all loads are in flight together: a tiny product waits for them.
+        unsigned words[4] = {};
+#pragma unroll
+        for (unsigned i = 0; i < 8; ++i) {
+            const unsigned char* const own = chunk + 2 * i;
+            if (lowest <= own && own < end)
+                words[i / 2] |= __ldca(reinterpret_cast<const unsigned short*>(own)) << i % 2 * 16;
+        }
+        shared_at<uint4>(place) = {words[0], words[1], words[2], words[3]};
     }
 
     // Whether all of its chunks lie between the operand's lowest element and its highest.

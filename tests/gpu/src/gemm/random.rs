@@ -117,6 +117,20 @@ fn random_bands() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_tiny_products() {
+    let flavors = [BF16, BF16, Flavor::of::<f16, f16, f16>(), BF16.partial(), GELU];
+    let kinds = [Kind::Matmul, Kind::Batched, Kind::Einsum].into_iter().cycle();
+    let trial = |((seed, &flavor), kind)| Trial::random(seed, kind, flavor, WORK / 20);
+    let mut trials = seeds().zip(flavors.iter().cycle()).zip(kinds).map(trial);
+    for skew in [0, 1] {
+        let setup = Setup { skew, only: "tiny", ..Setup::every_candidate() };
+        let paths = setup.check(trials.by_ref().take(240));
+        assert_ran(&paths, &["16x16x16", "16x16x32", "32x16x16", "16x32x16", "share the depth"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn small_matrices_that_take_many_copies() {
     let shapes = [[49, 128, 49], [95, 95, 95], [33, 33, 33]].map(|s| Shape::matmul(&[300], s));
     let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
@@ -296,6 +310,16 @@ fn sanitize_bands() {
     let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
     let setup = Setup { bare: true, skew: 1, only: "bands", ..Setup::every_candidate() };
     assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["bands"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_tiny_products() {
+    let shapes = [[37, 19, 7], [3, 41, 531]].map(|sizes| Shape::matmul(&[2], sizes));
+    let cases =
+        shapes.into_iter().flat_map(|shape| [NT, ALL_TURNED].map(|way| (shape.clone(), way)));
+    let setup = Setup { bare: true, skew: 1, only: "tiny", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16, GELU], &Vec::from_iter(cases))), &["tiny"]);
 }
 
 #[test]

@@ -128,6 +128,36 @@ fn a_graph_follows_the_groups_as_they_change() {
     }
 }
 
+/// In a graph, many such launches start before the first has ended.
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn each_tiny_product_reads_what_the_last_wrote() {
+    if !is_alone() {
+        return;
+    }
+    let ((gpu, stream), size) = (crate::open(), 67);
+    let matrix = |element: &dyn Fn(usize, usize) -> usize| {
+        Vec::from_iter((0..size * size).map(|i| bf16::from(element(i / size, i % size) as u8)))
+    };
+    let rotated = |by: usize| matrix(&|row, column| (row + by) % size + 2 * column);
+    let rotation = matrix(&|row, column| usize::from(column == (row + 1) % size));
+    let [rotation, mut even, mut odd] =
+        [rotation, rotated(0), rotated(0)].map(|values| stream.clone_htod(&values).unwrap());
+    let square = packed(&[size, size]);
+    let plan = gpu.plan_product(&Product::matmul(square, square, square)).unwrap();
+    assert!(plan.to_string().contains("tiny"), "{plan}");
+    let rotate = || {
+        (0..100).try_for_each(|_| {
+            plan.run(&stream, Operands::new(&rotation, &even, &mut odd))?;
+            plan.run(&stream, Operands::new(&rotation, &odd, &mut even))
+        })
+    };
+    // SAFETY: the buffers outlive the graph, and only this stream uses them.
+    let graph = unsafe { gpu.record(&stream, rotate) }.unwrap();
+    graph.launch().unwrap();
+    assert_eq!(stream.clone_dtoh(&even).unwrap(), rotated(200));
+}
+
 /// A fill, a copy of that into another order, and a cast of that. Each reads what the last wrote.
 struct Chain {
     layouts: [Strided; 3],

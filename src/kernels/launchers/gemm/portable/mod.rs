@@ -8,7 +8,7 @@ use crate::element::DeviceType;
 use crate::kernels::specs::gemm::portable::{
     BandKernel, BandParams, Bands, Blocks, Ending, FewChannels, FewChannelsKernel,
     FewChannelsParams, Finish, FinishParams, LoopKernel, LoopParams, SmallBatch, SmallKernel,
-    SmallParams, Tiled,
+    SmallParams, Tiled, Tiny, TinyKernel, TinyParams,
 };
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 
@@ -16,6 +16,7 @@ use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 #[doc(hidden)]
 pub struct PortableKernels {
     pub loops: Family<LoopKernel, LoopParams>,
+    pub tiny: Family<TinyKernel, TinyParams>,
     pub small: Family<SmallKernel, SmallParams>,
     pub bands: Family<BandKernel, BandParams>,
     pub few_channels: Family<FewChannelsKernel, FewChannelsParams>,
@@ -32,6 +33,10 @@ macro_rules! include_portable_kernels {
             loops: $crate::include_family!(
                 concat!($name, "_loop"),
                 specs::LoopKernel::all(&$recipe)
+            ),
+            tiny: $crate::include_family!(
+                concat!($name, "_tiny"),
+                specs::TinyKernel::all(&$recipe)
             ),
             small: $crate::include_family!(
                 concat!($name, "_small"),
@@ -137,6 +142,7 @@ enum Route {
     /// A sum of no products.
     Empty(Box<FinishPlan>),
     Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
+    Tiny(Box<Tiny>, Compiled<TinyParams>),
     Small(Box<SmallBatch>, Compiled<SmallParams>),
     Bands(Box<Bands>, Compiled<BandParams>),
     FewChannels(Box<FewChannels>, Compiled<FewChannelsParams>),
@@ -151,7 +157,7 @@ pub(super) struct PortablePlan {
 }
 
 impl PortablePlan {
-    pub const FEATURES: usize = 13;
+    pub const FEATURES: usize = 18;
 
     /// The fastest by the cost model first. Empty if no kernel that was built takes the problem.
     pub fn candidates(
@@ -173,6 +179,10 @@ impl PortablePlan {
             };
             Some(plan(tiled.seconds, Route::Tiled(Box::new(tiled), kernel, finish)))
         });
+        let tiny = Tiny::plans(card, problem).into_iter().filter_map(|tiny| {
+            let kernel = runnable(gpu, &kernels.tiny, &tiny.kernel)?;
+            Some(plan(tiny.seconds, Route::Tiny(Box::new(tiny), kernel)))
+        });
         let small = SmallBatch::plans(card, problem).into_iter().filter_map(|small| {
             let kernel = runnable(gpu, &kernels.small, &small.kernel)?;
             Some(plan(small.seconds, Route::Small(Box::new(small), kernel)))
@@ -185,7 +195,8 @@ impl PortablePlan {
             let kernel = runnable(gpu, &kernels.few_channels, &few.kernel)?;
             Some(plan(few.seconds, Route::FewChannels(Box::new(few), kernel)))
         });
-        let mut plans: Vec<_> = tiled.chain(small).chain(bands).chain(few_channels).collect();
+        let mut plans: Vec<_> =
+            tiled.chain(tiny).chain(small).chain(bands).chain(few_channels).collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         Ok(plans)
     }
@@ -197,22 +208,25 @@ impl PortablePlan {
 
     /// Numbers that describe it to the learned correction: its route, and the shape of its launch.
     pub fn features(&self) -> [f64; Self::FEATURES] {
-        let (route, grid, threads) = match &self.route {
-            Route::Empty(_) => return [0.0; Self::FEATURES],
+        let mut features = [0.0; Self::FEATURES];
+        let (route, Blocks { grid, threads, shared_bytes }, own) = match &self.route {
+            Route::Empty(_) => return features,
             Route::Tiled(tiled, kernel, finish) => {
-                (usize::from(finish.is_some()), tiled.grid, kernel.shape().threads())
+                features[8..14].copy_from_slice(&tiled.features());
+                let (grid, threads) = (tiled.grid, kernel.shape().threads());
+                let blocks = Blocks { grid, threads, shared_bytes: kernel.shape().shared_bytes };
+                (usize::from(finish.is_some()), blocks, [0.0; 3])
             }
-            Route::Small(small, _) => (2, small.blocks.grid, small.blocks.threads),
-            Route::Bands(bands, _) => (3, bands.blocks.grid, bands.blocks.threads),
-            Route::FewChannels(few, _) => (4, few.blocks.grid, few.blocks.threads),
+            Route::Small(small, _) => (2, small.blocks, small.features()),
+            Route::Bands(bands, _) => (3, bands.blocks, bands.features()),
+            Route::FewChannels(few, _) => (4, few.blocks, [0.0; 3]),
+            Route::Tiny(tiny, _) => (5, tiny.blocks, tiny.features()),
         };
         let blocks: f64 = grid.into_iter().map(f64::from).product();
-        let mut features = [0.0; Self::FEATURES];
         features[route] = 1.0;
-        features[5..7].copy_from_slice(&[blocks.ln(), f64::from(threads / 32)]);
-        if let Route::Tiled(tiled, ..) = &self.route {
-            features[7..].copy_from_slice(&tiled.features());
-        }
+        features[6..8].copy_from_slice(&[blocks.ln(), f64::from(threads / 32)]);
+        features[14..17].copy_from_slice(&own);
+        features[17] = f64::from(shared_bytes >> 10).ln_1p();
         features
     }
 
@@ -241,6 +255,9 @@ impl PortablePlan {
         unsafe {
             match &self.route {
                 Route::Empty(finish) => finish.launch(launcher, addresses, hook, In::NULL),
+                Route::Tiny(tiny, kernel) => {
+                    launch_blocks(launcher, kernel, &tiny.blocks, &tiny.bind(addresses, hook))
+                }
                 Route::Small(small, kernel) => {
                     launch_blocks(launcher, kernel, &small.blocks, &small.bind(addresses, hook))
                 }
@@ -267,6 +284,7 @@ impl fmt::Display for PortablePlan {
         match &self.route {
             Route::Empty(_) => f.write_str("the epilogue alone"),
             Route::Tiled(tiled, ..) => tiled.fmt(f),
+            Route::Tiny(tiny, _) => tiny.fmt(f),
             Route::Small(small, _) => small.fmt(f),
             Route::Bands(bands, _) => bands.fmt(f),
             Route::FewChannels(few, _) => few.fmt(f),

@@ -131,9 +131,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
     let (widest, turns, small) = (tile(128, 256), tile(128, 192).in_turns(), tile(64, 128).deep(2));
     let either_way = [
         tile(192, 192).down_to(136),
-        tile(192, 128).down_to(72),
         tile(128, 208).down_to(136),
-        tile(128, 128).down_to(72),
         turns.down_to(136),
         tile(64, 96).down_to(72).deep(2),
         tile(64, 64).down_to(24).deep(2),
@@ -142,7 +140,8 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         widest.down_to(216).holding(2),
         widest.down_to(216).transposed(),
         tile(256, 160).down_to(136),
-        tile(256, 128).down_to(72).transposed(),
+        tile(192, 128).down_to(72),
+        tile(128, 128).down_to(72),
         small.down_to(104),
         // An MN-major operand comes only in the roundest width of a kernel.
         tile(128, 160),
@@ -172,9 +171,15 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
     let lone = [
         tile(128, 128).down_to(72),
         tile(128, 64).down_to(40),
-        small.down_to(104),
         smallest,
         smallest.with(Form::TransposedOutput),
+        // For a few shallow tiles to a block, as in attention on short sequences.
+        tile(64, 64).down_to(24).in_turns(),
+        tile(64, 96).down_to(72).in_turns(),
+        tile(64, 128).down_to(104).in_turns(),
+        tile(64, 192).down_to(136).in_turns(),
+        tile(64, 128).down_to(72).in_turns().with(Form::TransposedOutput),
+        tile(64, 208).down_to(136).in_turns().with(Form::TransposedOutput),
     ]
     .map(|tiling| Tiling { cluster: 1, ..tiling });
     [&either_way, &transposed, &others[..], &unaligned, &phased, &lone].concat()

@@ -223,6 +223,9 @@ impl<'a> Sides<'a> {
         let by_registers = kernel.resident_blocks() * BUDGETED_THREADS / threads;
         let most = Residency::most(card, shared_bytes, by_registers);
         let (resident, rounds) = (most.on_card(card), most.rounds(card, grid));
+        // Thin blocks of a wide product read the left operand many times, which only spreads a short
+        // launch over more warps.
+        (!kernel.is_thin() || right.size <= 2 * kernel.columns || rounds == 1).then_some(())?;
         // Over more rounds the work evens out by itself, and fewer blocks hide less waiting.
         let even = match (rounds, kernel.is_thin()) {
             (1, _) | (2, false) => most.evened(card, grid, rounds),
@@ -283,9 +286,6 @@ impl Bands {
         let Some(sides) = &Sides::of(problem) else { return Vec::new() };
         let mut plans = Vec::new();
         for kernel in BandKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor)) {
-            if kernel.is_thin() && sides.inputs[1].1.len > 2 * kernel.columns as usize {
-                continue;
-            }
             let arrangements = sides.arrangements(kernel).into_iter();
             for operands in arrangements.filter_map(|warps| sides.operands(kernel, warps)) {
                 plans.extend(
@@ -294,8 +294,14 @@ impl Bands {
             }
         }
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        plans.truncate(4);
+        plans.truncate(6);
         plans
+    }
+
+    /// What the planner's learned correction is told of its tiles and its stages.
+    pub fn features(&self) -> [f64; 3] {
+        let BandParams { right, stages, .. } = self.params;
+        [self.kernel.columns / 16, stages - 1, right.tiles()].map(|count| f64::from(count).ln())
     }
 
     /// The kernel's parameters.

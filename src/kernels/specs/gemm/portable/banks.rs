@@ -50,7 +50,7 @@ pub(super) const fn runs_of_sums(bytes: i64) -> Result<(), Error> {
     Access::new(&runs.swizzled(tri!(swizzle_of_sums(bytes))), bytes, 16 / bytes).conflict_free()
 }
 
-// finish.cu has no other access.
+// finish.cu has no other access, and tiny.cu only `contiguous(4)`, which is proved below.
 prove!(runs_of_sums(4));
 prove!(runs_of_sums(8));
 

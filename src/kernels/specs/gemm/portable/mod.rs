@@ -22,6 +22,7 @@ mod staging;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod tiny;
 mod window;
 
 pub use bands::{BandKernel, BandParams, Bands};
@@ -30,6 +31,7 @@ pub use finish::{Finish, FinishParams};
 pub use main_loop::{LoopKernel, LoopParams, Tiled};
 pub use output::Ending;
 pub use small_batch::{SmallBatch, SmallKernel, SmallParams};
+pub use tiny::{Tiny, TinyKernel, TinyParams};
 
 use super::Recipe;
 use crate::codegen::KernelSet;
@@ -40,6 +42,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
     let family = |suffix| format!("{name}_{suffix}");
     kernels
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
+        .family(&family("tiny"), TinyKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
         .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("bands"), BandKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {

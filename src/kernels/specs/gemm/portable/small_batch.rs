@@ -423,6 +423,16 @@ impl SmallBatch {
         plans
     }
 
+    /// What the planner's learned correction is told of its kernel and its turns.
+    pub fn features(&self) -> [f64; 3] {
+        let SmallKernel { fragments, gathers, .. } = self.kernel;
+        [fragments, 1 + u32::from(gathers), self.turns()].map(|count| f64::from(count).ln())
+    }
+
+    fn turns(&self) -> u32 {
+        self.params.shares.div_ceil(self.blocks.grid[0])
+    }
+
     /// The kernel's parameters.
     pub fn bind(&self, addresses: &Addresses, hook: &HookOperands) -> SmallParams {
         let mut params = self.params;
@@ -434,8 +444,7 @@ impl SmallBatch {
 
 impl fmt::Display for SmallBatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (matrices, threads) = (self.params.matrices, self.blocks.threads);
-        let turns = self.params.shares.div_ceil(self.blocks.grid[0]);
+        let (turns, matrices, threads) = (self.turns(), self.params.matrices, self.blocks.threads);
         write!(
             f,
             "portable small matrices, {turns} times {matrices} to a block of {threads} threads"

@@ -147,6 +147,22 @@ fn small_matrices_share_a_block() {
 }
 
 #[test]
+fn tiny_tiles_take_any_strides_but_little_work() {
+    let mut strided = batched(2, [118, 52, 104]);
+    (strided.rows[0].a, strided.depth[0].a, strided.depth[0].b) = (-3, 354, 0);
+    for problem in [batched(1, [1; 3]), batched(1, [63; 3]), strided] {
+        let tiny = &Tiny::plans(&CARD, &problem)[0];
+        assert!(tiny.seconds < best_tiled(&problem).seconds, "{tiny}");
+    }
+    for (batch, sizes) in [(1, [1024; 3]), (100_000, [8; 3]), (1, [16, 16, 1 << 20])] {
+        assert!(Tiny::plans(&CARD, &batched(batch, sizes)).is_empty(), "{batch} of {sizes:?}");
+    }
+    let mut far = batched(1, [8; 3]);
+    far.depth[0].b = 1 << 30;
+    assert!(Tiny::plans(&CARD, &far).is_empty());
+}
+
+#[test]
 fn a_single_wave_leaves_no_room_for_more_than_a_fair_part() {
     for batch in [300, 500, 600] {
         let problem = batched(batch, [40, 48, 32]);

@@ -1,0 +1,219 @@
+// Products of 16-bit matrices with too little work to fill the card, whose time is that of their
+// longest chain of waits.
+//
+// A block has one small tile, and its warps share out the depth. Each lane loads its fragments
+// element by element from where they lie, so the inputs cost one trip to memory at any alignment.
+// Addresses are worked out while the previous kernel still runs.
+
+#include <tilewright/grid.cuh>
+#include <tilewright/mma.cuh>
+
+#include "hook.cuh"
+#include "lines.cuh"
+#include "modes.cuh"
+
+// The tile is 16 wide. Each warp leaves its sums in shared memory, packed, in strips of 8 lines.
+constexpr int kStrips = kTileLines / 8;
+using Sums = Pack<float, kRun>;
+constexpr unsigned kStripBytes = 32 * sizeof(Sums), kWarpBytes = kStrips * kStripBytes;
+
+// A lane's lines of an operand, one of every 8. It takes every fourth element of their depth:
+// any order gives the sum, if both operands have it.
+template <bool kIsLeft, int kCount>
+class LaneLines {
+public:
+    __device__ __forceinline__ LaneLines(const TinyOperand& operand, long long offset,
+                                         unsigned first, unsigned size)
+        : stride(operand.depth_stride) {
+        const unsigned group = tw::lane_index() / 4;
+#pragma unroll
+        for (unsigned i = 0; i < kCount; ++i) {
+            // The two products' columns interleave, so that a lane's four sums in a line are a run.
+            const unsigned line = kIsLeft ? 8 * i + group : group / 2 * 4 + 2 * i + group % 2;
+            // Lines past the end repeat the last, and their sums are dropped.
+            lines[i] = reinterpret_cast<size_t>(operand.data) + offset +
+                       min(first + line, size - 1) * operand.line_stride;
+            keep(lines[i]);
+        }
+    }
+
+    // Only a hint, so it may come before the previous kernel has ended.
+    __device__ __forceinline__ void prefetch(int k) const {
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) asm volatile("prefetch.global.L2 [%0];" ::"l"(at(i, k)));
+    }
+
+    __device__ __forceinline__ void load(int first_k, int depth) {
+#pragma unroll
+        for (int n = 0; n < 4 * kSteps * kCount; ++n) {
+            const int line = n % kCount, fourth = n / kCount;
+            asm volatile("ld.global.u16 %0, [%1];"
+                         : "=r"(elements[line][fourth])
+                         : "l"(at(line, min(first_k + 4 * fourth, depth - 1)))
+                         : "memory");
+        }
+    }
+
+    // Those past the depth become zeros, which the upper bytes of each element are.
+    __device__ __forceinline__ unsigned pair(int line, int index, int first_k, int depth) const {
+        const int left = depth - first_k - 8 * index;
+        return __byte_perm(elements[line][2 * index], elements[line][2 * index + 1],
+                           left > 4 ? 0x5410 : left > 0 ? 0x2210 : 0x2222);
+    }
+
+private:
+    // In PTX, as nvcc would work out the whole address again, in five instructions.
+    __device__ __forceinline__ size_t at(int line, int k) const {
+        size_t address;
+        asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(k), "r"(stride), "l"(lines[line]));
+        return address;
+    }
+
+    const int stride;
+    size_t lines[kCount];
+    unsigned elements[kCount][4 * kSteps];
+};
+
+// What a thread writes: an element of every other line of its warp's strip. Neighbouring lanes
+// have neighbouring elements, which fills sectors at any alignment.
+class Outputs {
+public:
+    __device__ __forceinline__ Outputs(const TinyParams& p, const Place& place, unsigned strip_outer,
+                                       unsigned strip_inner, bool has_strip)
+        : p(p),
+          outer(strip_outer + tw::lane_index() / 16),
+          inner(strip_inner + tw::lane_index() % 16),
+          lines(has_strip && inner < p.to.inner.size ? p.to.outer.size - outer : 0),
+          c(p.to.c + place.c + outer * p.c.data[0] + inner * p.c.data[1]),
+          d(place.d + outer * p.d.data[0] + inner * p.d.data[1]) {
+        keep(d);
+    }
+
+    __device__ __forceinline__ bool any() const { return lines > 0; }
+
+    __device__ __forceinline__ void load_operands() {
+        inner_side = side_at(p.to.hook, !p.to.transposed, inner);
+#pragma unroll
+        for (int i = 0; i < kRun; ++i) {
+            const unsigned line = min(2 * i, lines - 1);
+            outer_sides[i] = side_at(p.to.hook, p.to.transposed, outer + line);
+            if (kUsesMatrix && kTakesAddend && p.to.c != nullptr)
+                addend[i] = *reinterpret_cast<const Bits*>(c + line * p.c.data[0]);
+        }
+    }
+
+    __device__ __forceinline__ void store(unsigned batch, const Sums& sums) const {
+        float results[kRun];
+#pragma unroll
+        for (int i = 0; i < kRun; ++i) {
+            results[i] = apply_hook(p.to, batch, outer_sides[i], inner_side, sums.values[i], 0,
+                                    Format::widen(addend[i]));
+        }
+        const auto outputs = convert(results);
+        unsigned char* to = p.to.d + d;
+#pragma unroll
+        for (int i = 0; i < kRun; ++i, to += 2 * p.d.data[0]) {
+            if (2 * i < lines) *reinterpret_cast<Bits*>(to) = outputs.values[i];
+        }
+    }
+
+private:
+    const TinyParams& p;
+    const unsigned outer, inner;
+    // From its first line to D's end.
+    const int lines;
+    const unsigned char* const c;
+    long long d;
+    Side inner_side, outer_sides[kRun];
+    Bits addend[kRun] = {};
+};
+
+// Adds up the warps' parts of a thread's outputs, in their order.
+__device__ __forceinline__ Sums add_parts(unsigned address, int warps) {
+    constexpr int kAtOnce = 4;
+    Sums total{};
+#pragma unroll 1
+    do {
+        float parts[kAtOnce * kRun] = {};
+#pragma unroll
+        for (int n = 0; n < kAtOnce * kRun; ++n) {
+            const int warp = n / kRun, i = n % kRun;
+            if (warp < warps)
+                parts[n] = shared_at<float>(address + warp * kWarpBytes + i * kStripBytes / kRun);
+        }
+#pragma unroll
+        for (int n = 0; n < kAtOnce * kRun; ++n) total.values[n % kRun] += parts[n];
+        address += kAtOnce * kWarpBytes;
+    } while ((warps -= kAtOnce) > 0);
+    return total;
+}
+
+using Left = LaneLines<true, kStrips>;
+using Right = LaneLines<false, 2>;
+
+// Sums a warp's steps from the depth `k` on, whose loads have begun, and stages the lane's runs.
+__device__ __forceinline__ void sum_steps(const TinyParams& p, Left& left, Right& right, int k,
+                                          unsigned staged) {
+    float sums[kStrips / 2][2][4] = {};
+#pragma unroll 1
+    while (true) {
+#pragma unroll
+        for (int n = 0; n < kSteps * kStrips; ++n) {
+            const int step = n / kStrips, i = n % kStrips / 2, j = n % 2;
+            const auto of = [&](const auto& lines, int line, int half) {
+                return lines.pair(line, 2 * step + half, k, p.depth);
+            };
+            const unsigned a[4] = {of(left, 2 * i, 0), of(left, 2 * i + 1, 0), of(left, 2 * i, 1),
+                                   of(left, 2 * i + 1, 1)};
+            tw::mma_sync<Input>(sums[i][j], a, {of(right, j, 0), of(right, j, 1)});
+        }
+        k += 16 * kSteps * p.depth_warps;
+        // All lanes agree in this.
+        if ((k & ~3) >= p.depth) break;
+        left.load(k, p.depth), right.load(k, p.depth);
+    }
+#pragma unroll
+    for (int strip = 0; strip < kStrips; ++strip) {
+        const auto& [even, odd] = sums[strip / 2];
+        const int at = strip % 2 * 2;
+        shared_at<Sums>(staged + strip * kStripBytes) = {even[at], even[at + 1], odd[at],
+                                                         odd[at + 1]};
+    }
+}
+
+__device__ __forceinline__ void tiny(const TinyParams& p) {
+    tw::allow_next_grid();
+    const auto [batch, tile] = p.tiles.div_rem(blockIdx.x);
+    const auto [down, across] = p.tiles_across.div_rem(tile);
+    const Place place = locate(p.table, p.to.batch, batch);
+    const unsigned warp = tw::warp_index(), lane = tw::lane_index();
+    const unsigned outer = down * kTileLines, inner = across * 16;
+    Left left(p.left, p.to.transposed ? place.b : place.a, outer, p.to.outer.size);
+    Right right(p.right, p.to.transposed ? place.a : place.b, inner, p.to.inner.size);
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+        const int k = 16 * (kSteps * warp + step) + lane % 16;
+        if (k < p.depth) left.prefetch(k), right.prefetch(k);
+    }
+    Outputs outputs(p, place, outer + 8 * warp, inner, warp < kStrips);
+    unsigned staged = tw::shared_base() + sizeof(float) * lane;
+    keep(staged);
+
+    // Behind a branch, the wait stays after all of the above.
+    const int k = 16 * kSteps * warp + lane % 4;
+    const bool multiplies = warp < p.depth_warps;
+    if (multiplies) {
+        tw::wait_for_previous_grid();
+        left.load(k, p.depth), right.load(k, p.depth);
+    } else {
+        tw::wait_for_previous_grid();
+    }
+    if (outputs.any()) outputs.load_operands();
+    __syncwarp();
+    if (multiplies) {
+        const unsigned own = warp * kWarpBytes + lane * (sizeof(Sums) - sizeof(float));
+        sum_steps(p, left, right, k, staged + own);
+    }
+    __syncthreads();
+    if (outputs.any()) outputs.store(batch, add_parts(staged + warp * kStripBytes, p.depth_warps));
+}

@@ -1,0 +1,251 @@
+//! The kernel for products with too little work to fill the card.
+
+use std::fmt;
+
+use super::lines::{has_plain_16_bit_inputs, left_and_right};
+use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
+use super::output::{Destination, Ending, is_transposed, sides, written_bytes};
+use super::residency::Residency;
+use super::tile::{LEAST_SHARED_BYTES, Math};
+use super::{Blocks, LAUNCH_SECONDS, cycle_seconds, distinct, memory_seconds};
+use crate::codegen::{In, Kernel, TypeAlias};
+use crate::kernels::specs::gemm::{Addresses, Fusion, HookOperands, Problem, Recipe};
+use crate::kernels::specs::relayout::{LINE_BYTES, alignment};
+use crate::layout::Properties;
+use crate::layout::index::Divisor;
+use crate::params;
+use crate::static_array::StaticallyIndexedArray as Array;
+
+/// A tile's extent along D's inner index, and the depth of a step.
+const SIDE: u32 = 16;
+/// The lines of a tile that one warp writes.
+const STRIP_LINES: u32 = 8;
+const MOST_WARPS: u32 = 16;
+/// A multiprocessor's registers hold this many, so that the next launch has room beside a full block.
+const RESIDENT_WARPS: u32 = 2 * MOST_WARPS;
+/// In longer products, the loads of single elements cost more than their few waits save.
+const MOST_SECONDS: f64 = 12e-6;
+
+params! {
+    /// A or B. Strides are in bytes.
+    pub struct TinyOperand { data: In<u8>, line_stride: i64, depth_stride: i32 }
+
+    /// What tiny.cu takes.
+    pub struct TinyParams {
+        /// Those of D's outer index and of its inner one.
+        left: TinyOperand,
+        right: TinyOperand,
+        depth: i32,
+        /// The first warps of a block, which each have a part of the depth.
+        depth_warps: u32,
+        /// The blocks of one product, and of one row of tiles.
+        tiles: Divisor,
+        tiles_across: Divisor,
+        /// Bytes by outer index and by inner index.
+        c: Array<i64, 2>,
+        d: Array<i64, 2>,
+        to: Destination,
+        table: ModeTable,
+    }
+}
+
+/// One compiled kernel for tiny products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TinyKernel {
+    math: Math,
+    /// Its tile's extent along D's outer index.
+    lines: u32,
+    /// Those that a warp loads at once.
+    steps: u32,
+    ending: Ending,
+}
+
+impl TinyKernel {
+    /// Those that are built for a recipe.
+    pub fn all(recipe: &Recipe) -> Vec<Self> {
+        let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
+        kernels.flat_map(|(math, ending)| Self::of(math, ending)).collect()
+    }
+
+    /// To save compile time, only the plainest ending gets the deeper and the taller one too.
+    fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
+        let is_plain = ending.fusion == Fusion::Linear && ending.output.bytes() == 2;
+        let shapes = [(16, 1), (16, 2), (32, 1)].into_iter().take(if is_plain { 3 } else { 1 });
+        shapes.map(move |(lines, steps)| Self { math, lines, steps, ending })
+    }
+
+    /// The deeper kernel has no registers left for one.
+    fn takes_addend(&self) -> bool {
+        self.steps == 1
+    }
+
+    /// The pieces of a depth that a warp loads at once.
+    fn pieces(&self, depth: i32) -> u32 {
+        depth.unsigned_abs().div_ceil(SIDE * self.steps)
+    }
+
+    pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<TinyParams> {
+        let kernel = Kernel::new("gemm/portable/tiny.cu", "tiny")
+            .threads(32 * MOST_WARPS)
+            .resident_blocks(RESIDENT_WARPS / MOST_WARPS)
+            .shared_bytes(LEAST_SHARED_BYTES)
+            .declare("Input", &TypeAlias(self.math.input()))
+            .declare("kTakesAddend", &self.takes_addend())
+            .declare("kTileLines", &self.lines)
+            .declare("kSteps", &(self.steps as i32));
+        self.ending.declare(recipe, kernel)
+    }
+}
+
+/// A launch of the kernel for tiny products.
+#[derive(Clone)]
+pub struct Tiny {
+    /// Which kernel.
+    pub kernel: TinyKernel,
+    /// Its blocks.
+    pub blocks: Blocks,
+    /// The time that the cost model expects.
+    pub seconds: f64,
+    params: TinyParams,
+}
+
+impl Tiny {
+    /// The best launches. There are none unless the problem is a small batch of 16-bit matrices.
+    pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
+        let problem = &simplified(problem);
+        let Some(untiled) = untiled(problem) else { return Vec::new() };
+        let mut plans = Vec::new();
+        let kernels = TinyKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor));
+        for kernel in kernels.filter(|kernel| kernel.takes_addend() || !problem.reads.addend) {
+            let pieces = kernel.pieces(untiled.depth);
+            let even = |most: u32| pieces.div_ceil(pieces.div_ceil(most));
+            plans.extend(distinct([2, 4, 8, MOST_WARPS].map(even)).into_iter().filter_map(
+                |depth_warps| {
+                    Self::plan(card, problem, kernel, TinyParams { depth_warps, ..untiled })
+                },
+            ));
+        }
+        plans.retain(|plan| plan.seconds < MOST_SECONDS);
+        plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+        plans.truncate(5);
+        plans
+    }
+
+    fn plan(
+        card: &Properties,
+        problem: &Problem,
+        kernel: TinyKernel,
+        mut params: TinyParams,
+    ) -> Option<Self> {
+        let down = params.to.outer.size.div_ceil(kernel.lines);
+        params.tiles = Divisor::new(down.checked_mul(params.tiles_across.get())?).ok()?;
+        let grid = params.tiles.get().checked_mul(params.to.batch.size)?;
+        let warps = params.depth_warps.max(kernel.lines / STRIP_LINES);
+        let sum_bytes = params.depth_warps * kernel.lines * SIDE * size_of::<f32>() as u32;
+        let most = Residency::most(card, sum_bytes, RESIDENT_WARPS / warps);
+        let Residency { shared_bytes, .. } = most.evened(card, grid, 1);
+        let blocks = Blocks { grid: [grid, 1, 1], threads: 32 * warps, shared_bytes };
+        let room_taken = f64::from(grid) / f64::from(most.on_card(card));
+        let seconds = seconds(card, problem, kernel, &params, grid, room_taken);
+        Some(Self { kernel, blocks, seconds, params })
+    }
+
+    /// What the planner's learned correction is told of its tile and its depth.
+    pub fn features(&self) -> [f64; 3] {
+        let TinyKernel { lines, steps, .. } = self.kernel;
+        [lines / SIDE, steps, rounds(self.kernel, &self.params)].map(|count| f64::from(count).ln())
+    }
+
+    /// The kernel's parameters.
+    pub fn bind(&self, addresses: &Addresses, hook: &HookOperands) -> TinyParams {
+        let mut params = self.params;
+        [params.left.data, params.right.data] = left_and_right(addresses, params.to.transposed);
+        params.to.bind(addresses, hook);
+        params
+    }
+}
+
+impl fmt::Display for Tiny {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (TinyKernel { lines, steps, .. }, warps) = (self.kernel, self.params.depth_warps);
+        let [rows, columns] = if self.params.to.transposed { [SIDE, lines] } else { [lines, SIDE] };
+        write!(f, "portable tiny tiles of {rows}x{columns}x{}", SIDE * steps)?;
+        if warps > 1 { write!(f, ", {warps} warps share the depth") } else { Ok(()) }
+    }
+}
+
+/// The parameters of a simplified problem, but for those that depend on the kernel.
+fn untiled(problem: &Problem) -> Option<TinyParams> {
+    has_plain_16_bit_inputs(problem).then_some(())?;
+    let transposed = is_transposed(problem);
+    let [outer, inner] = sides(problem, transposed).map(only_mode);
+    // The kernel counts a little past the depth, with a sign.
+    let (modes, depth) = ([outer?, inner?], only_mode(&problem.depth).filter(|k| k.len < 1 << 30)?);
+    let mut inputs = [Input::A, Input::B];
+    inputs.rotate_left(transposed.into());
+    let [left, right] = [0, 1].map(|side| {
+        let [line_stride, along] =
+            [modes[side], depth].map(|mode| 2 * inputs[side].stride()(&mode));
+        let depth_stride = i32::try_from(along).ok()?;
+        Some(TinyOperand { data: In::NULL, line_stride: line_stride as i64, depth_stride })
+    });
+    let bytes = problem.flavor.output.bytes() as i64;
+    let strides = |stride: Stride| Array::new(modes.map(|mode| stride(&mode) as i64 * bytes));
+    let mut table = TableBuilder::new(problem);
+    let to = Destination::new(problem, Destination::lists(problem, &mut table)?, transposed);
+    Some(TinyParams {
+        left: left?,
+        right: right?,
+        depth: depth.len as i32,
+        depth_warps: 1,
+        tiles: Divisor::ONE,
+        tiles_across: Divisor::new(to.inner.size.div_ceil(SIDE)).ok()?,
+        c: strides(|mode| mode.c),
+        d: strides(|mode| mode.d),
+        to,
+        table: table.table,
+    })
+}
+
+/// A warp's trips to memory.
+fn rounds(kernel: TinyKernel, params: &TinyParams) -> u32 {
+    kernel.pieces(params.depth).div_ceil(params.depth_warps)
+}
+
+/// The clocks that the first-level cache takes for one load: 4 elements from each of 8 lines.
+fn load_clocks(operand: &TinyOperand, size: u32) -> f64 {
+    let (mut cache_lines, mut conflicts) = (1.0, 1.0);
+    for (count, stride) in [(size.min(8), operand.line_stride), (4, operand.depth_stride.into())] {
+        let (count, line, apart) = (f64::from(count), f64::from(LINE_BYTES), stride.unsigned_abs());
+        cache_lines *= 1.0 + (count - 1.0) * (apart as f64 / line).min(1.0);
+        conflicts *= (count * f64::from(alignment(apart, LINE_BYTES)) / line).max(1.0);
+    }
+    3.3 + 0.21 * cache_lines + 0.53 * conflicts
+}
+
+/// `room_taken` is the blocks' share of what the card holds at once.
+fn seconds(
+    card: &Properties,
+    problem: &Problem,
+    kernel: TinyKernel,
+    params: &TinyParams,
+    grid: u32,
+    room_taken: f64,
+) -> f64 {
+    let TinyParams { left, right, to, tiles_across, .. } = params;
+    let [left_loads, right_loads] = [kernel.lines, SIDE].map(|n| f64::from(kernel.steps * n / 2));
+    let piece = left_loads * load_clocks(left, to.outer.size)
+        + right_loads * load_clocks(right, to.inner.size);
+    let block = f64::from(kernel.pieces(params.depth)) * piece
+        + 2.3 * f64::from(kernel.lines) * written_bytes(problem);
+    let issuing = f64::from(grid.div_ceil(card.multiprocessors)) * block;
+    let waiting = f64::from(rounds(kernel, params)) * (340.0 + 4.3 * (left_loads + right_loads));
+    // The L2 cache answers the blocks that read the same bytes one after the other.
+    let crowding = 10.5 * f64::from(to.outer.size.div_ceil(kernel.lines).max(tiles_across.get()));
+    // Only blocks that find room beside the previous launch's have their addresses ready.
+    let starting = 760.0 * (2.0 * room_taken - 1.0).max(0.0);
+    let [a, b, ..] = problem.footprints();
+    0.31 * LAUNCH_SECONDS
+        + cycle_seconds(card, issuing + waiting + crowding + starting)
+        + memory_seconds(card, 2.0 * (a as f64 + b as f64))
+}
