@@ -249,6 +249,14 @@ def other_type(rng: Random) -> str | None:
     return f"{kind} {m}x{n}x{k}{layout}" if n % 16 == 0 and fits(m, n, k, 2) else None
 
 
+def wide_type(rng: Random) -> str | None:
+    """f32 and f64, from tiny to large."""
+    longest, batch = rng.choice([128, 512, 1024, 4096]), rng.choice([1, 1, 1, between(rng, 2, 512)])
+    m, n, k = (rng.choice([extent(rng, 4, longest), longest >> rng.randrange(4)]) for _ in range(3))
+    case = f"batched {rng.choice(['f32', 'f32', 'f64'])} {batch}x{m}x{n}x{k} {orientation(rng)}"
+    return case if fits(m, n, k, 32 * batch) else None
+
+
 Family = Callable[[Random], str | None]
 
 # How many cases of which families.
@@ -257,6 +265,7 @@ KINDS: dict[str, list[tuple[Family, int]]] = {
     "layouts": [(family, 10) for family in (ragged, batched, fused, einsum, conv)],
     "small": [(tiny, 50), (short_batch, 50)],
     "others": [(any_shape, 60), (other_type, 40)],
+    "wide": [(wide_type, 100)],
 }
 
 
@@ -275,7 +284,7 @@ def main() -> None:
         "kind",
         choices=KINDS,
         help="100 dense products; ten each of ragged, batched, fused, einsum and conv; "
-        "100 small products and batches; or 100 products of other shapes and types",
+        "or 100 small products, of other shapes and types, or of f32 and f64",
     )
     parser.add_argument("seed", type=int)
     arguments = parser.parse_args()

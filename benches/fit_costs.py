@@ -18,7 +18,7 @@ import torch.nn.functional as F
 WIDTHS = [48, 24, 1]
 LEAST_FACTOR, MOST_FACTOR = 0.75, 3.0
 
-STEPS, CASES_IN_STEP = 12000, 96
+STEPS, CASES_IN_STEP = 24000, 96
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.1
 # Candidates count less for each such share by which they are slower than the best.
 NEAR = 0.15
@@ -26,7 +26,7 @@ NEAR = 0.15
 LEVEL_WEIGHT = 0.2
 # A choice counts too, made with about this much doubt.
 CHOICE_WEIGHT, DOUBT = 0.3, 0.02
-NOISE = 0.07
+NOISE = 0.04
 
 
 class Cases(NamedTuple):

@@ -1,5 +1,5 @@
-// Products of 16-bit matrices with too little work to fill the card, whose time is that of their
-// longest chain of waits.
+// Products of matrices with too little work to fill the card, whose time is that of their longest
+// chain of waits.
 //
 // A block has one small tile, and its warps share out the depth. Each lane loads its fragments
 // element by element from where they lie, so the inputs cost one trip to memory at any alignment.
@@ -7,15 +7,28 @@
 
 #include <tilewright/grid.cuh>
 #include <tilewright/mma.cuh>
+#include <type_traits>
 
-#include "hook.cuh"
 #include "lines.cuh"
-#include "modes.cuh"
+#include "output.cuh"
+
+// f32 is multiplied as f64, which the tensor cores take without rounding it.
+constexpr bool kIsWide = sizeof(Input) > 2;
+using Loaded = std::conditional_t<kIsWide, Input, unsigned>;
+using Sum = std::conditional_t<kIsWide, double, float>;
 
 // The tile is 16 wide. Each warp leaves its sums in shared memory, packed, in strips of 8 lines.
 constexpr int kStrips = kTileLines / 8;
-using Sums = Pack<float, kRun>;
 constexpr unsigned kStripBytes = 32 * sizeof(Sums), kWarpBytes = kStrips * kStripBytes;
+
+__device__ __forceinline__ void load_input(unsigned& to, size_t address) {
+    asm volatile("ld.global.u16 %0, [%1];" : "=r"(to) : "l"(address) : "memory");
+}
+
+template <class Wide>
+__device__ __forceinline__ void load_input(Wide& to, size_t address) {
+    to = __ldca(reinterpret_cast<const Wide*>(address));
+}
 
 // A lane's lines of an operand, one of every 8. It takes every fourth element of their depth:
 // any order gives the sum, if both operands have it.
@@ -47,18 +60,22 @@ public:
 #pragma unroll
         for (int n = 0; n < 4 * kSteps * kCount; ++n) {
             const int line = n % kCount, fourth = n / kCount;
-            asm volatile("ld.global.u16 %0, [%1];"
-                         : "=r"(elements[line][fourth])
-                         : "l"(at(line, min(first_k + 4 * fourth, depth - 1)))
-                         : "memory");
+            load_input(elements[line][fourth], at(line, min(first_k + 4 * fourth, depth - 1)));
         }
     }
 
-    // Those past the depth become zeros, which the upper bytes of each element are.
-    __device__ __forceinline__ unsigned pair(int line, int index, int first_k, int depth) const {
-        const int left = depth - first_k - 8 * index;
-        return __byte_perm(elements[line][2 * index], elements[line][2 * index + 1],
-                           left > 4 ? 0x5410 : left > 0 ? 0x2210 : 0x2222);
+    // A word of a 16-bit fragment, of which `left` more of the depth exist. Elements past that
+    // become zeros, which the upper bytes of each are.
+    __device__ __forceinline__ unsigned pair(int line, int half, int left) const {
+        left -= 8 * half;
+        return __byte_perm(elements[line][2 * half], elements[line][2 * half + 1],
+                           left > 4   ? 0x5410
+                           : left > 0 ? 0x2210
+                                      : 0x2222);
+    }
+
+    __device__ __forceinline__ double wide(int line, int fourth, int left) const {
+        return 4 * fourth < left ? elements[line][fourth] : 0;
     }
 
 private:
@@ -71,15 +88,16 @@ private:
 
     const int stride;
     size_t lines[kCount];
-    unsigned elements[kCount][4 * kSteps];
+    Loaded elements[kCount][4 * kSteps];
 };
 
 // What a thread writes: an element of every other line of its warp's strip. Neighbouring lanes
 // have neighbouring elements, which fills sectors at any alignment.
-class Outputs {
+class OwnOutputs {
 public:
-    __device__ __forceinline__ Outputs(const TinyParams& p, const Place& place, unsigned strip_outer,
-                                       unsigned strip_inner, bool has_strip)
+    __device__ __forceinline__ OwnOutputs(const TinyParams& p, const Place& place,
+                                          unsigned strip_outer, unsigned strip_inner,
+                                          bool has_strip)
         : p(p),
           outer(strip_outer + tw::lane_index() / 16),
           inner(strip_inner + tw::lane_index() % 16),
@@ -103,7 +121,7 @@ public:
     }
 
     __device__ __forceinline__ void store(unsigned batch, const Sums& sums) const {
-        float results[kRun];
+        Accumulator results[kRun];
 #pragma unroll
         for (int i = 0; i < kRun; ++i) {
             results[i] = apply_hook(p.to, batch, outer_sides[i], inner_side, sums.values[i], 0,
@@ -134,12 +152,13 @@ __device__ __forceinline__ Sums add_parts(unsigned address, int warps) {
     Sums total{};
 #pragma unroll 1
     do {
-        float parts[kAtOnce * kRun] = {};
+        Accumulator parts[kAtOnce * kRun] = {};
 #pragma unroll
         for (int n = 0; n < kAtOnce * kRun; ++n) {
             const int warp = n / kRun, i = n % kRun;
             if (warp < warps)
-                parts[n] = shared_at<float>(address + warp * kWarpBytes + i * kStripBytes / kRun);
+                parts[n] =
+                    sums_at<Accumulator>(address + warp * kWarpBytes + i * kStripBytes / kRun);
         }
 #pragma unroll
         for (int n = 0; n < kAtOnce * kRun; ++n) total.values[n % kRun] += parts[n];
@@ -151,21 +170,36 @@ __device__ __forceinline__ Sums add_parts(unsigned address, int warps) {
 using Left = LaneLines<true, kStrips>;
 using Right = LaneLines<false, 2>;
 
+// One step of the 16 by 8 product whose lines are the left's from `i` on, and the right's `j`.
+template <class T>
+__device__ __forceinline__ void add_step(T (&sums)[4], const Left& left, int i, const Right& right,
+                                         int j, int step, int depth_left) {
+    if constexpr (std::is_same_v<T, double>) {
+#pragma unroll
+        for (int n = 4 * step; n < 4 * step + 4; ++n) {
+            const double a[2] = {left.wide(i, n, depth_left), left.wide(i + 1, n, depth_left)};
+            tw::mma_sync(sums, a, right.wide(j, n, depth_left));
+        }
+    } else {
+        const auto of = [&](const auto& lines, int line, int half) {
+            return lines.pair(line, 2 * step + half, depth_left);
+        };
+        const unsigned a[4] = {of(left, i, 0), of(left, i + 1, 0), of(left, i, 1),
+                               of(left, i + 1, 1)};
+        tw::mma_sync<Input>(sums, a, {of(right, j, 0), of(right, j, 1)});
+    }
+}
+
 // Sums a warp's steps from the depth `k` on, whose loads have begun, and stages the lane's runs.
 __device__ __forceinline__ void sum_steps(const TinyParams& p, Left& left, Right& right, int k,
                                           unsigned staged) {
-    float sums[kStrips / 2][2][4] = {};
+    Sum sums[kStrips / 2][2][4] = {};
 #pragma unroll 1
     while (true) {
 #pragma unroll
         for (int n = 0; n < kSteps * kStrips; ++n) {
             const int step = n / kStrips, i = n % kStrips / 2, j = n % 2;
-            const auto of = [&](const auto& lines, int line, int half) {
-                return lines.pair(line, 2 * step + half, k, p.depth);
-            };
-            const unsigned a[4] = {of(left, 2 * i, 0), of(left, 2 * i + 1, 0), of(left, 2 * i, 1),
-                                   of(left, 2 * i + 1, 1)};
-            tw::mma_sync<Input>(sums[i][j], a, {of(right, j, 0), of(right, j, 1)});
+            add_step(sums[i][j], left, 2 * i, right, j, step, p.depth - k);
         }
         k += 16 * kSteps * p.depth_warps;
         // All lanes agree in this.
@@ -174,10 +208,11 @@ __device__ __forceinline__ void sum_steps(const TinyParams& p, Left& left, Right
     }
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) {
-        const auto& [even, odd] = sums[strip / 2];
-        const int at = strip % 2 * 2;
-        shared_at<Sums>(staged + strip * kStripBytes) = {even[at], even[at + 1], odd[at],
-                                                         odd[at + 1]};
+        Sums run;
+#pragma unroll
+        for (int i = 0; i < kRun; ++i)
+            run.values[i] = sums[strip / 2][i / 2][strip % 2 * 2 + i % 2];
+        store_run(staged + strip * kStripBytes, {run});
     }
 }
 
@@ -195,8 +230,8 @@ __device__ __forceinline__ void tiny(const TinyParams& p) {
         const int k = 16 * (kSteps * warp + step) + lane % 16;
         if (k < p.depth) left.prefetch(k), right.prefetch(k);
     }
-    Outputs outputs(p, place, outer + 8 * warp, inner, warp < kStrips);
-    unsigned staged = tw::shared_base() + sizeof(float) * lane;
+    OwnOutputs outputs(p, place, outer + 8 * warp, inner, warp < kStrips);
+    unsigned staged = tw::shared_base() + sizeof(Accumulator) * lane;
     keep(staged);
 
     // Behind a branch, the wait stays after all of the above.
@@ -211,7 +246,7 @@ __device__ __forceinline__ void tiny(const TinyParams& p) {
     if (outputs.any()) outputs.load_operands();
     __syncwarp();
     if (multiplies) {
-        const unsigned own = warp * kWarpBytes + lane * (sizeof(Sums) - sizeof(float));
+        const unsigned own = warp * kWarpBytes + lane * (sizeof(Sums) - sizeof(Accumulator));
         sum_steps(p, left, right, k, staged + own);
     }
     __syncthreads();

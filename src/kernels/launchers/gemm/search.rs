@@ -18,6 +18,7 @@ use crate::kernels::specs::gemm::hopper::{
     self, Choice, Config, Form, HopperParams, Mapping, Output, Planes, ResidentClusters, Store,
 };
 use crate::kernels::specs::gemm::{HookOperands, Problem, Repack, Tensor};
+use crate::layout::Properties;
 use crate::layout::atom::Major;
 
 /// Copies that take more than this share of the best time so far are not worth trying.
@@ -95,10 +96,10 @@ impl<'a> Search<'a> {
         let configs: Vec<_> = usable.clone().map(|(config, _)| *config).collect();
         let largest = usable.max_by_key(|(_, kernel)| kernel.shape().shared_bytes);
         let resident = largest.map_or(Ok([0; 4]), |(_, kernel)| resident_clusters(gpu, kernel))?;
-        let corrects = !configs.is_empty()
+        let corrects = gpu.properties().capability == Properties::H100.capability
+            && paths == Paths::All
             && problem.sizes()[3] > 0
-            && problem.groups.is_none()
-            && Planes::flavor(&problem.flavor).is_none();
+            && problem.groups.is_none();
         let mut search =
             Self { gpu, kernels, configs, resident, corrects, drafts: Vec::new(), obstacle: None };
         search.add(problem.clone(), Vec::new())?;

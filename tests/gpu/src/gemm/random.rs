@@ -87,6 +87,8 @@ pub fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
 }
 
 const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
+const F32: Flavor = Flavor::of::<f32, f32, f32>();
+const F64: Flavor = Flavor::of::<f64, f64, f64>();
 pub const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
 pub const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
 pub const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
@@ -118,13 +120,13 @@ fn random_bands() {
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn random_tiny_products() {
-    let flavors = [BF16, BF16, Flavor::of::<f16, f16, f16>(), BF16.partial(), GELU];
+    let flavors = [BF16, BF16, Flavor::of::<f16, f16, f16>(), BF16.partial(), GELU, F32, F64];
     let kinds = [Kind::Matmul, Kind::Batched, Kind::Einsum].into_iter().cycle();
     let trial = |((seed, &flavor), kind)| Trial::random(seed, kind, flavor, WORK / 20);
     let mut trials = seeds().zip(flavors.iter().cycle()).zip(kinds).map(trial);
     for skew in [0, 1] {
         let setup = Setup { skew, only: "tiny", ..Setup::every_candidate() };
-        let paths = setup.check(trials.by_ref().take(240));
+        let paths = setup.check(trials.by_ref().take(336));
         assert_ran(&paths, &["16x16x16", "16x16x32", "32x16x16", "16x32x16", "share the depth"]);
     }
 }
@@ -189,7 +191,7 @@ fn every_candidate_with_several_tiles_for_each_block() {
         ),
         (Shape::convolution(Convolution::new().padding(1), &[9, 70, 66, 32], &[40, 3, 3, 32]), NN),
     ];
-    let others = [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>()];
+    let others = [GELU, SWIGLU, E4M3, F32];
     let scaled = trials(&[E4M3], &[(Shape::scaled([2320, 2064, 272]), NT)]);
     Setup::every_candidate()
         .check([trials(&[BF16], &cases), trials(&others, &cases[..1]), scaled].concat());
@@ -226,7 +228,7 @@ fn every_way_in_which_blocks_share_work() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn every_width_of_every_tile() {
     let mut cases = Vec::new();
-    let tf32 = Flavor::of::<f32, f32, f32>().with_precision(Fast);
+    let tf32 = F32.with_precision(Fast);
     for flavor in [BF16, BIAS, GELU, SWIGLU, BF16.partial(), tf32] {
         // The kernels with a bias also serve plain products.
         let is_own = |tiling: &Tiling| flavor != BF16 || !bundled_tilings(&BIAS).contains(tiling);
@@ -287,6 +289,8 @@ fn sanitize_the_ends_of_tiles() {
         "4 stages, 2 consumers, transposed store by 64",
         "4 stages, 3 consumers, transposed store by 32",
         "ping-pong, transposed store by 64",
+        "ping-pong, no clusters",
+        "ping-pong, transposed store by 16, no clusters",
     ];
     let adding = in_place(BF16, [200, 296, 400], NT);
     let trials = [Trial { addend: Addend::None, beta: 0.0, ..adding.clone() }, adding];
@@ -296,8 +300,7 @@ fn sanitize_the_ends_of_tiles() {
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_chosen_plans() {
-    let flavors =
-        [GELU, SWIGLU, E4M3, Flavor::of::<f32, f32, f32>(), Flavor::of::<f64, f64, f64>()];
+    let flavors = [GELU, SWIGLU, E4M3, F32, F64];
     let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
     let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
     Setup { bare: true, ..Setup::default() }.check(trials.concat());
@@ -319,7 +322,7 @@ fn sanitize_tiny_products() {
     let cases =
         shapes.into_iter().flat_map(|shape| [NT, ALL_TURNED].map(|way| (shape.clone(), way)));
     let setup = Setup { bare: true, skew: 1, only: "tiny", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16, GELU], &Vec::from_iter(cases))), &["tiny"]);
+    assert_ran(&setup.check(trials(&[BF16, GELU, F32, F64], &Vec::from_iter(cases))), &["tiny"]);
 }
 
 #[test]

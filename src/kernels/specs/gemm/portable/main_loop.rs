@@ -371,7 +371,7 @@ fn scales(problem: &Problem, math: Math) -> Option<LoopScales> {
 }
 
 /// The multiply-adds that this loop gets from a multiprocessor in a cycle, with its large tile.
-fn products_per_cycle(card: &Properties, math: Math) -> f64 {
+pub(super) fn products_per_cycle(card: &Properties, math: Math) -> f64 {
     let is_for_servers = matches!(card.capability, 80 | 90 | 100..=109);
     let sixteen_bit = match card.capability {
         80 => 800.0,

@@ -25,11 +25,15 @@ impl Ending {
         distinct(recipe.flavors().iter().map(Self::of))
     }
 
-    /// Those that follow a single product of 16-bit inputs.
-    pub(super) fn of_16_bit_inputs(recipe: &Recipe) -> Vec<(Math, Self)> {
+    /// Those that follow a single product, and how that is computed.
+    pub(super) fn of_single_products(recipe: &Recipe) -> impl Iterator<Item = (Math, Self)> {
         let flavors = recipe.flavors().iter().filter(|flavor| !recipe.uses(flavor).second);
-        let pairs = flavors.map(|flavor| (Math::of(flavor), Self::of(flavor)));
-        pairs.filter(|(math, _)| math.bytes() == 2).collect()
+        flavors.map(|flavor| (Math::of(flavor), Self::of(flavor)))
+    }
+
+    /// Those of them with 16-bit inputs.
+    pub(super) fn of_16_bit_inputs(recipe: &Recipe) -> Vec<(Math, Self)> {
+        Self::of_single_products(recipe).filter(|(math, _)| math.bytes() == 2).collect()
     }
 
     pub(super) fn of(flavor: &Flavor) -> Self {

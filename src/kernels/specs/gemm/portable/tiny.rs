@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::lines::{has_plain_16_bit_inputs, left_and_right};
+use super::lines::{has_plain_inputs, left_and_right};
+use super::main_loop::products_per_cycle;
 use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, written_bytes};
 use super::residency::Residency;
@@ -21,10 +22,9 @@ const SIDE: u32 = 16;
 /// The lines of a tile that one warp writes.
 const STRIP_LINES: u32 = 8;
 const MOST_WARPS: u32 = 16;
-/// A multiprocessor's registers hold this many, so that the next launch has room beside a full block.
-const RESIDENT_WARPS: u32 = 2 * MOST_WARPS;
-/// In longer products, the loads of single elements cost more than their few waits save.
-const MOST_SECONDS: f64 = 12e-6;
+/// For each byte of an input. In longer products, the loads of single elements cost more than their
+/// few waits save.
+const MOST_SECONDS: f64 = 6e-6;
 
 params! {
     /// A or B. Strides are in bytes.
@@ -63,20 +63,36 @@ pub struct TinyKernel {
 impl TinyKernel {
     /// Those that are built for a recipe.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
-        let kernels = Ending::of_16_bit_inputs(recipe).into_iter();
-        kernels.flat_map(|(math, ending)| Self::of(math, ending)).collect()
+        Ending::of_single_products(recipe)
+            .flat_map(|(math, ending)| Self::of(math, ending))
+            .collect()
     }
 
-    /// To save compile time, only the plainest ending gets the deeper and the taller one too.
+    /// To save compile time, only the plainest endings get the taller and the deeper one too.
     fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
-        let is_plain = ending.fusion == Fusion::Linear && ending.output.bytes() == 2;
-        let shapes = [(16, 1), (16, 2), (32, 1)].into_iter().take(if is_plain { 3 } else { 1 });
+        let count = match (math, ending.fusion, ending.output.bytes()) {
+            (Math::Fp8 | Math::I8 | Math::Tf32, ..) => 0,
+            (Math::F32 | Math::F64, Fusion::Linear, _) => 2,
+            (_, Fusion::Linear, 2) => 3,
+            _ => 1,
+        };
+        let shapes = [(16, 1), (32, 1), (16, 2)].into_iter().take(count);
         shapes.map(move |(lines, steps)| Self { math, lines, steps, ending })
     }
 
-    /// The deeper kernel has no registers left for one.
+    /// Whether it multiplies in f64.
+    fn is_wide(&self) -> bool {
+        self.math.bytes() > 2
+    }
+
+    /// Full blocks that a multiprocessor's registers hold. A second is room for the next launch.
+    fn resident_blocks(&self) -> u32 {
+        if self.is_wide() || self.ending.fusion == Fusion::Custom { 1 } else { 2 }
+    }
+
+    /// With more loads in flight, two blocks have no registers left for one.
     fn takes_addend(&self) -> bool {
-        self.steps == 1
+        self.resident_blocks() == 1 || self.lines * self.steps == SIDE
     }
 
     /// The pieces of a depth that a warp loads at once.
@@ -87,7 +103,7 @@ impl TinyKernel {
     pub(super) fn declare(&self, recipe: &Recipe) -> Kernel<TinyParams> {
         let kernel = Kernel::new("gemm/portable/tiny.cu", "tiny")
             .threads(32 * MOST_WARPS)
-            .resident_blocks(RESIDENT_WARPS / MOST_WARPS)
+            .resident_blocks(self.resident_blocks())
             .shared_bytes(LEAST_SHARED_BYTES)
             .declare("Input", &TypeAlias(self.math.input()))
             .declare("kTakesAddend", &self.takes_addend())
@@ -110,7 +126,8 @@ pub struct Tiny {
 }
 
 impl Tiny {
-    /// The best launches. There are none unless the problem is a small batch of 16-bit matrices.
+    /// The best launches. There are none unless the problem is a few small matrices of bf16,
+    /// f16, f32 or f64.
     pub fn plans(card: &Properties, problem: &Problem) -> Vec<Self> {
         let problem = &simplified(problem);
         let Some(untiled) = untiled(problem) else { return Vec::new() };
@@ -125,7 +142,7 @@ impl Tiny {
                 },
             ));
         }
-        plans.retain(|plan| plan.seconds < MOST_SECONDS);
+        plans.retain(|plan| plan.seconds < MOST_SECONDS * plan.kernel.math.bytes() as f64);
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         plans.truncate(5);
         plans
@@ -141,8 +158,9 @@ impl Tiny {
         params.tiles = Divisor::new(down.checked_mul(params.tiles_across.get())?).ok()?;
         let grid = params.tiles.get().checked_mul(params.to.batch.size)?;
         let warps = params.depth_warps.max(kernel.lines / STRIP_LINES);
-        let sum_bytes = params.depth_warps * kernel.lines * SIDE * size_of::<f32>() as u32;
-        let most = Residency::most(card, sum_bytes, RESIDENT_WARPS / warps);
+        let sum_bytes =
+            params.depth_warps * kernel.lines * SIDE * problem.flavor.accumulator().bytes() as u32;
+        let most = Residency::most(card, sum_bytes, kernel.resident_blocks() * MOST_WARPS / warps);
         let Residency { shared_bytes, .. } = most.evened(card, grid, 1);
         let blocks = Blocks { grid: [grid, 1, 1], threads: 32 * warps, shared_bytes };
         let room_taken = f64::from(grid) / f64::from(most.on_card(card));
@@ -176,7 +194,7 @@ impl fmt::Display for Tiny {
 
 /// The parameters of a simplified problem, but for those that depend on the kernel.
 fn untiled(problem: &Problem) -> Option<TinyParams> {
-    has_plain_16_bit_inputs(problem).then_some(())?;
+    has_plain_inputs(problem).then_some(())?;
     let transposed = is_transposed(problem);
     let [outer, inner] = sides(problem, transposed).map(only_mode);
     // The kernel counts a little past the depth, with a sign.
@@ -184,8 +202,9 @@ fn untiled(problem: &Problem) -> Option<TinyParams> {
     let mut inputs = [Input::A, Input::B];
     inputs.rotate_left(transposed.into());
     let [left, right] = [0, 1].map(|side| {
+        let bytes = problem.flavor.inputs[0].bytes() as isize;
         let [line_stride, along] =
-            [modes[side], depth].map(|mode| 2 * inputs[side].stride()(&mode));
+            [modes[side], depth].map(|mode| bytes * inputs[side].stride()(&mode));
         let depth_stride = i32::try_from(along).ok()?;
         Some(TinyOperand { data: In::NULL, line_stride: line_stride as i64, depth_stride })
     });
@@ -234,7 +253,9 @@ fn seconds(
 ) -> f64 {
     let TinyParams { left, right, to, tiles_across, .. } = params;
     let [left_loads, right_loads] = [kernel.lines, SIDE].map(|n| f64::from(kernel.steps * n / 2));
-    let piece = left_loads * load_clocks(left, to.outer.size)
+    let wide_products = f64::from(u32::from(kernel.is_wide()) * kernel.lines * SIDE * SIDE);
+    let piece = wide_products / products_per_cycle(card, Math::F64)
+        + left_loads * load_clocks(left, to.outer.size)
         + right_loads * load_clocks(right, to.inner.size);
     let block = f64::from(kernel.pieces(params.depth)) * piece
         + 2.3 * f64::from(kernel.lines) * written_bytes(problem);
@@ -247,5 +268,5 @@ fn seconds(
     let [a, b, ..] = problem.footprints();
     0.31 * LAUNCH_SECONDS
         + cycle_seconds(card, issuing + waiting + crowding + starting)
-        + memory_seconds(card, 2.0 * (a as f64 + b as f64))
+        + memory_seconds(card, kernel.math.bytes() as f64 * (a as f64 + b as f64))
 }
