@@ -196,7 +196,7 @@ def conv(rng: Random) -> str | None:
 
 def between(rng: Random, least: float, most: float) -> int:
     """Evenly on a log scale."""
-    return round(least * (most / least) ** rng.random())
+    return round(least * math.pow(most / least, rng.random()))
 
 
 def extent(rng: Random, least: int, most: int) -> int:
