@@ -111,6 +111,11 @@ impl Problem {
         [&self.rows, &self.columns, &self.depth].iter().all(|modes| modes.len() <= 1)
     }
 
+    /// Whether it has no padded axes, groups or block scales.
+    pub(super) fn has_plain_inputs(&self) -> bool {
+        self.padded.is_empty() && self.groups.is_none() && self.block_scales.is_none()
+    }
+
     /// Whether every row of both operands starts as its first does in a cache line.
     pub fn has_even_rows(&self) -> bool {
         let line = LINE_BYTES / self.flavor.inputs[0].bytes();

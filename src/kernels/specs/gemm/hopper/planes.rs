@@ -83,8 +83,7 @@ impl Planes {
     /// The planes of an f32 product of matrices, and the problem that multiplies them.
     pub fn new(problem: &Problem) -> Option<(Self, Problem)> {
         let flavor = Self::flavor(&problem.flavor)?;
-        let plain =
-            problem.padded.is_empty() && problem.groups.is_none() && problem.block_scales.is_none();
+        let plain = problem.has_plain_inputs();
         if !plain || problem.reads.second || !problem.is_matrix() || problem.batch.len() > 1 {
             return None;
         }

@@ -55,12 +55,8 @@ impl Lines {
     }
 }
 
-pub(super) fn has_plain_inputs(problem: &Problem) -> bool {
-    problem.padded.is_empty() && problem.groups.is_none() && problem.block_scales.is_none()
-}
-
 pub(super) fn has_plain_16_bit_inputs(problem: &Problem) -> bool {
-    problem.flavor.inputs[0].bytes() == 2 && has_plain_inputs(problem)
+    problem.flavor.inputs[0].bytes() == 2 && problem.has_plain_inputs()
 }
 
 /// A and B, or B and A.

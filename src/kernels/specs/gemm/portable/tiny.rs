@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::lines::{has_plain_inputs, left_and_right};
+use super::lines::left_and_right;
 use super::main_loop::products_per_cycle;
 use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
 use super::output::{Destination, Ending, is_transposed, sides, written_bytes};
@@ -194,7 +194,7 @@ impl fmt::Display for Tiny {
 
 /// The parameters of a simplified problem, but for those that depend on the kernel.
 fn untiled(problem: &Problem) -> Option<TinyParams> {
-    has_plain_inputs(problem).then_some(())?;
+    problem.has_plain_inputs().then_some(())?;
     let transposed = is_transposed(problem);
     let [outer, inner] = sides(problem, transposed).map(only_mode);
     // The kernel counts a little past the depth, with a sign.
