@@ -50,9 +50,20 @@ pub(super) const fn runs_of_sums(bytes: i64) -> Result<(), Error> {
     Access::new(&runs.swizzled(tri!(swizzle_of_sums(bytes))), bytes, 16 / bytes).conflict_free()
 }
 
-// finish.cu has no other access, and tiny.cu only `contiguous(4)`, which is proved below.
+// finish.cu has no other access.
 prove!(runs_of_sums(4));
 prove!(runs_of_sums(8));
+
+/// Proves that neighbouring lanes read a strip's neighbouring sums freely.
+const fn single_sums(bytes: i64) -> Result<(), Error> {
+    let run = RUN as i64;
+    let strip = tri!(try_layout!((32, run) : (1, 32)));
+    Access::new(&strip.swizzled(tri!(swizzle_of_sums(bytes))), bytes, 1).conflict_free()
+}
+
+// tiny.cu stores runs of sums, and reads them back one by one.
+prove!(single_sums(4));
+prove!(single_sums(8));
 
 // `copy_part` writes the bytes of chunks that a warp could copy without conflicts. Whichever 8 chunks
 // a phase has, they are in different banks as these are, and each phase takes another word.
