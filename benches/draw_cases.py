@@ -257,6 +257,17 @@ def wide_type(rng: Random) -> str | None:
     return case if fits(m, n, k, 32 * batch) else None
 
 
+def word_batch(rng: Random) -> str | None:
+    """Small matrices of any type but those of 16 bits, from one to very many."""
+    dtype, same = rng.choice(["f32", "f32", "f64", "f64", "tf32", "e4m3", "i8"]), extent(rng, 4, 64)
+    m, n, k = rng.choice([[same] * 3, [extent(rng, 4, 320) for _ in range(3)]])
+    batch = max(between(rng, 1e4, 3e7) // (m * k + n * k + m * n), 1)
+    if dtype in ("e4m3", "i8"):
+        m, n, k = (math.ceil(size / 16) * 16 for size in (m, n, k))
+        return f"batched {dtype} {batch}x{m}x{n}x{k} nt"
+    return f"batched {dtype} {batch}x{m}x{n}x{k} {orientation(rng)}"
+
+
 Family = Callable[[Random], str | None]
 
 # How many cases of which families.
@@ -265,7 +276,7 @@ KINDS: dict[str, list[tuple[Family, int]]] = {
     "layouts": [(family, 10) for family in (ragged, batched, fused, einsum, conv)],
     "small": [(tiny, 50), (short_batch, 50)],
     "others": [(any_shape, 60), (other_type, 40)],
-    "wide": [(wide_type, 100)],
+    "wide": [(wide_type, 70), (word_batch, 30)],
 }
 
 
@@ -284,7 +295,7 @@ def main() -> None:
         "kind",
         choices=KINDS,
         help="100 dense products; ten each of ragged, batched, fused, einsum and conv; "
-        "or 100 small products, of other shapes and types, or of f32 and f64",
+        "or 100 small products, of other shapes and types, or mostly of f32 and f64",
     )
     parser.add_argument("seed", type=int)
     arguments = parser.parse_args()

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Fits the planner's learned correction to timed candidates, and prints its `weights.in`.
 
-The input is what the benchmark prints with TILEWRIGHT_CANDIDATES set. Needs PyTorch, but no GPU.
+The input is what the benchmark prints with TILEWRIGHT_SWEEP set. Needs PyTorch, but no GPU.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def read(paths: list[Path]) -> Cases:
     cases = [[c for c in row.get("candidates", []) if c.get("features")] for row in rows]
     cases = [case for case in cases if case]
     if not cases:
-        sys.exit("no timed candidates: run the benchmark with TILEWRIGHT_CANDIDATES set")
+        sys.exit("no timed candidates: run the benchmark with TILEWRIGHT_SWEEP set")
 
     def padded(value: Any) -> Any:
         return torch.nn.utils.rnn.pad_sequence([torch.tensor([value(c) for c in case]) for case in cases], batch_first=True)

@@ -13,8 +13,9 @@ use crate::oracle::Oracle;
 
 /// Four times an H100's L2 cache.
 const ROTATE_BYTES: usize = 200_000_000;
-const ROUNDS: usize = 11;
-const WARM_UP_ROUNDS: usize = 2;
+/// Those that warm up, and those that count.
+const ROUNDS: [usize; 2] = [2, 9];
+const BRIEF_ROUNDS: [usize; 2] = [1, 5];
 /// The card throttles after a heavy case.
 const COOL_DOWN: Duration = Duration::from_millis(500);
 
@@ -42,8 +43,22 @@ impl Bench {
         self.race_warm(sets, entrants)
     }
 
-    /// [`Self::race`] without its pause, for sweeps.
+    /// [`Self::race`] without its pause.
     pub fn race_warm(&self, sets: usize, entrants: &mut [Entrant<'_>]) -> Result<Vec<f64>> {
+        self.replay(sets, entrants, ROUNDS)
+    }
+
+    /// [`Self::race_warm`] with fewer rounds, for sweeps.
+    pub fn race_briefly(&self, sets: usize, entrants: &mut [Entrant<'_>]) -> Result<Vec<f64>> {
+        self.replay(sets, entrants, BRIEF_ROUNDS)
+    }
+
+    fn replay(
+        &self,
+        sets: usize,
+        entrants: &mut [Entrant<'_>],
+        [warm_up, rounds]: [usize; 2],
+    ) -> Result<Vec<f64>> {
         let calls = sets * (4 / sets).max(1);
         let mut graphs = Vec::new();
         for entrant in entrants {
@@ -53,14 +68,14 @@ impl Bench {
         }
         let mark = || self.stream.record_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
         let mut samples = vec![Vec::new(); graphs.len()];
-        for _ in 0..ROUNDS {
+        for _ in 0..warm_up + rounds {
             for (graph, samples) in graphs.iter().zip(&mut samples) {
                 let start = mark()?;
                 graph.launch()?;
                 samples.push(f64::from(start.elapsed_ms(&mark()?)?) * 1e3 / calls as f64);
             }
         }
-        Ok(samples.iter_mut().map(|samples| median(&mut samples[WARM_UP_ROUNDS..])).collect())
+        Ok(samples.iter_mut().map(|samples| median(&mut samples[warm_up..])).collect())
     }
 }
 

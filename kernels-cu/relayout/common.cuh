@@ -40,7 +40,7 @@ __device__ __forceinline__ Word padding(const Params& p, u32 byte = 0) {
 // stale. Before sm_90 kernels never overlap.
 __device__ __forceinline__ void prefetch(const u8* src) {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(src));
+    tw::prefetch_to_l2(src);
 #endif
 }
 

@@ -1,5 +1,5 @@
 // Dependent launch: overlapping a kernel's start with the end of the stream's previous one.
-// Before sm_90 kernels never overlap, and both calls do nothing.
+// Before sm_90 kernels never overlap, and the first two calls do nothing.
 #pragma once
 
 namespace tw {
@@ -17,6 +17,12 @@ __device__ __forceinline__ void allow_next_grid() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// Asks the L2 cache for the bytes at a global address. It is only a hint, so it may come before the
+// previous kernel has finished.
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 }  // namespace tw

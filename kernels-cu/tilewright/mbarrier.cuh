@@ -3,6 +3,7 @@
 
 #include "cluster.cuh"
 #include "shared.cuh"
+#include "warp.cuh"
 
 namespace tw {
 
@@ -17,8 +18,7 @@ __device__ __forceinline__ void mbarrier_init(unsigned barrier, unsigned arrival
 // Every thread calls this after the barriers are initialised, before any is used.
 __device__ __forceinline__ void publish_mbarriers(bool to_cluster) {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-    // Unlike `__syncthreads`, this form lets the warps come from different branches.
-    asm volatile("barrier.sync 0;" ::: "memory");
+    block_barrier_sync();
     // The fence has released the barriers, and a releasing arrival would wait for all of memory.
     if (to_cluster)
         asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");

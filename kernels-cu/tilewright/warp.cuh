@@ -21,6 +21,11 @@ __device__ __forceinline__ bool elect_one() {
     return elected;
 }
 
+// As `__syncthreads`, but the warps may come from different branches.
+__device__ __forceinline__ void block_barrier_sync() {
+    asm volatile("barrier.sync 0;" ::: "memory");
+}
+
 // Barrier `id`, from 1 to 15, among `threads` threads in whole warps. `__syncthreads` is id 0.
 __device__ __forceinline__ void named_barrier_sync(unsigned id, unsigned threads) {
     asm volatile("barrier.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");

@@ -1,12 +1,14 @@
 //! The cases that are products: GEMM in its forms, einsum and convolution.
 //!
 //! `TILEWRIGHT_PORTABLE=1` keeps to the portable kernels. `TILEWRIGHT_CANDIDATES=n` also checks and
-//! times the planner's `n` best candidates, and drops the pauses.
+//! times the planner's `n` best candidates, and drops the pauses. `TILEWRIGHT_SWEEP=n` only times
+//! those and a few of each other kernel, briefly and unchecked, for `fit_costs.py`.
 
 mod case;
 mod host_cost;
 mod library;
 mod reference;
+mod sweep;
 
 use std::cell::RefCell;
 use std::env;
@@ -116,6 +118,11 @@ impl<T: Element, D: Element> Inputs<T, D> {
     }
 }
 
+fn describe<T: Element, D: Element>(plan: &ProductPlan<T, T, D>, row: &mut Value) {
+    row["path"] = plan.to_string().into();
+    row["predicted"] = json!((plan.predicted_time().as_secs_f64() * 1e8).round() / 100.0);
+}
+
 fn measure_typed<T: Element, D: Element>(
     bench: &Bench,
     family: &str,
@@ -127,13 +134,39 @@ fn measure_typed<T: Element, D: Element>(
     let portable = env::var("TILEWRIGHT_PORTABLE").is_ok_and(|value| value == "1");
     let planner =
         bench.gpu.product_planner().paths(if portable { Paths::Portable } else { Paths::All });
-    let listed = env::var("TILEWRIGHT_CANDIDATES").ok().map(|n| n.parse::<usize>()).transpose()?;
-    let plan = planner.plan(&case.product)?;
+    let count = |name| env::var(name).ok().map(|count| count.parse::<usize>()).transpose();
+    let (listed, swept) = (count("TILEWRIGHT_CANDIDATES")?, count("TILEWRIGHT_SWEEP")?);
 
     let mut sets = vec![Inputs::<T, D>::random(bench, case)?];
     while sets.len() < input_sets(sets[0].bytes()) {
         sets.push(Inputs::random(bench, case)?);
     }
+    let (sets, output) = (&sets, &RefCell::new(bench.oracle.poisoned::<D>(case.d.size())?));
+    let ours = |plan: &ProductPlan<T, T, D>| -> Entrant<'_> {
+        let plan = plan.clone();
+        Box::new(move |set| sets[set].run(bench, &plan, &mut output.borrow_mut()))
+    };
+
+    let library = Library::<T, D>::new(&bench.stream, case, if family == "gemm" { 8 } else { 2 })?;
+    let theirs = |algorithm| -> Option<Entrant<'_>> {
+        let library = library.as_ref().filter(|library| algorithm < library.algorithms())?;
+        Some(Box::new(move |set| {
+            library.run(algorithm, &sets[set].a, &sets[set].b, &mut output.borrow_mut())
+        }))
+    };
+    if let Some(best) = swept {
+        let plans = sweep::selection(planner.candidates(&case.product)?, best);
+        let mut entrants: Vec<_> = plans.iter().map(ours).chain((0..2).map_while(theirs)).collect();
+        let mut times = bench.race_briefly(sets.len(), &mut entrants)?;
+        let library = times.split_off(plans.len()).into_iter().reduce(f64::min);
+        let rows = plans.iter().zip(times).map(|(plan, time)| {
+            let mut row = json!({"us": time, "features": plan.cost_features()});
+            describe(plan, &mut row);
+            row
+        });
+        return Ok(json!({"candidates": Value::from_iter(rows), "library": library}));
+    }
+
     let expected = reference::compute(bench, case, &sets[0])?;
     let errors = |write: Write<D>| {
         let mut poisoned = bench.oracle.poisoned(case.d.size())?;
@@ -142,31 +175,19 @@ fn measure_typed<T: Element, D: Element>(
     };
     let check = |plan: &ProductPlan<T, T, D>| -> Result<Value> {
         let mut row = errors(&|d| sets[0].run(bench, plan, d))?;
-        row["path"] = plan.to_string().into();
-        row["predicted"] = json!((plan.predicted_time().as_secs_f64() * 1e8).round() / 100.0);
+        describe(plan, &mut row);
         Ok(row)
     };
-    let (sets, output) = (&sets, &RefCell::new(bench.oracle.poisoned::<D>(case.d.size())?));
-    let ours = |plan: &ProductPlan<T, T, D>| -> Entrant<'_> {
-        let plan = plan.clone();
-        Box::new(move |set| sets[set].run(bench, &plan, &mut output.borrow_mut()))
-    };
-
+    let plan = planner.plan(&case.product)?;
     let mut row = check(&plan)?;
-    let library = Library::<T, D>::new(&bench.stream, case, if family == "gemm" { 8 } else { 2 })?;
     let mut entrants = vec![ours(&plan)];
     if let Some(library) = &library {
-        let theirs = |algorithm| -> Entrant<'_> {
-            Box::new(move |set| {
-                library.run(algorithm, &sets[set].a, &sets[set].b, &mut output.borrow_mut())
-            })
-        };
-        let mut algorithms: Vec<_> = (0..library.algorithms()).map(theirs).collect();
+        let mut algorithms: Vec<_> = (0..).map_while(theirs).collect();
         let times = bench.race_warm(sets.len(), &mut algorithms)?;
         let fastest = (0..times.len()).min_by(|&i, &j| times[i].total_cmp(&times[j])).unwrap_or(0);
         let mut library_errors = errors(&|d| library.run(fastest, &sets[0].a, &sets[0].b, d))?;
         row["library_error"] = library_errors["error"].take();
-        entrants.push(theirs(fastest));
+        entrants.extend(theirs(fastest));
     }
     let race = if listed.is_some() { Bench::race_warm } else { Bench::race };
     for (name, time) in ["us", "library"].into_iter().zip(race(bench, sets.len(), &mut entrants)?) {
@@ -177,9 +198,6 @@ fn measure_typed<T: Element, D: Element>(
         let mut plans = planner.candidates(&case.product)?;
         plans.truncate(listed);
         let mut rows = plans.iter().map(check).collect::<Result<Vec<_>>>()?;
-        for (row, plan) in rows.iter_mut().zip(&plans) {
-            row["features"] = json!(plan.cost_features());
-        }
         let times = bench.race_warm(sets.len(), &mut plans.iter().map(ours).collect::<Vec<_>>())?;
         rows.iter_mut().zip(times).for_each(|(row, time)| row["us"] = time.into());
         row["candidates"] = rows.into();

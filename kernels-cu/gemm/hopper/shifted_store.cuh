@@ -1,6 +1,8 @@
 // The epilogue of wide tiles whose output or addend TMA cannot address.
 #pragma once
 
+#include <tilewright/grid.cuh>
+
 #include "results.cuh"
 #include "row_writer.cuh"
 
@@ -23,8 +25,7 @@ public:
 #pragma unroll 1
         for (int i = lane / kWarpRows; i < kOutputBlocks * (kPieces + 1); i += 2) {
             const int row = i % kOutputBlocks * kBlockRows + lane % kWarpRows;
-            asm volatile(
-                "prefetch.global.L2 [%0];" ::"l"(addend(row, i / kOutputBlocks * kPieceColumns)));
+            tw::prefetch_to_l2(addend(row, i / kOutputBlocks * kPieceColumns));
         }
     }
 

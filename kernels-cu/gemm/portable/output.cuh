@@ -1,6 +1,8 @@
 // Writes D through any modes, in runs.
 #pragma once
 
+#include <tilewright/grid.cuh>
+
 #include "fetch.cuh"
 #include "hook.cuh"
 #include "modes.cuh"
@@ -65,7 +67,7 @@ public:
     }
 
     __device__ __forceinline__ void prefetch_addend(const Line& line) const {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(to.c + line.c + c[0]));
+        tw::prefetch_to_l2(to.c + line.c + c[0]);
     }
 
     __device__ __forceinline__ Outputs load_addend(const Line& line) const {

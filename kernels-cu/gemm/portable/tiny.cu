@@ -10,7 +10,7 @@
 #include <type_traits>
 
 #include "lines.cuh"
-#include "output.cuh"
+#include "strip.cuh"
 
 // f32 is multiplied as f64, which the tensor cores take without rounding it.
 constexpr bool kIsWide = sizeof(Input) > 2;
@@ -50,10 +50,9 @@ public:
         }
     }
 
-    // Only a hint, so it may come before the previous kernel has ended.
     __device__ __forceinline__ void prefetch(int k) const {
 #pragma unroll
-        for (int i = 0; i < kCount; ++i) asm volatile("prefetch.global.L2 [%0];" ::"l"(at(i, k)));
+        for (int i = 0; i < kCount; ++i) tw::prefetch_to_l2(reinterpret_cast<void*>(at(i, k)));
     }
 
     __device__ __forceinline__ void load(int first_k, int depth) {
@@ -89,61 +88,6 @@ private:
     const int stride;
     size_t lines[kCount];
     Loaded elements[kCount][4 * kSteps];
-};
-
-// What a thread writes: an element of every other line of its warp's strip. Neighbouring lanes
-// have neighbouring elements, which fills sectors at any alignment.
-class OwnOutputs {
-public:
-    __device__ __forceinline__ OwnOutputs(const TinyParams& p, const Place& place,
-                                          unsigned strip_outer, unsigned strip_inner,
-                                          bool has_strip)
-        : p(p),
-          outer(strip_outer + tw::lane_index() / 16),
-          inner(strip_inner + tw::lane_index() % 16),
-          lines(has_strip && inner < p.to.inner.size ? p.to.outer.size - outer : 0),
-          c(p.to.c + place.c + outer * p.c.data[0] + inner * p.c.data[1]),
-          d(place.d + outer * p.d.data[0] + inner * p.d.data[1]) {
-        keep(d);
-    }
-
-    __device__ __forceinline__ bool any() const { return lines > 0; }
-
-    __device__ __forceinline__ void load_operands() {
-        inner_side = side_at(p.to.hook, !p.to.transposed, inner);
-#pragma unroll
-        for (int i = 0; i < kRun; ++i) {
-            const unsigned line = min(2 * i, lines - 1);
-            outer_sides[i] = side_at(p.to.hook, p.to.transposed, outer + line);
-            if (kUsesMatrix && kTakesAddend && p.to.c != nullptr)
-                addend[i] = *reinterpret_cast<const Bits*>(c + line * p.c.data[0]);
-        }
-    }
-
-    __device__ __forceinline__ void store(unsigned batch, const Sums& sums) const {
-        Accumulator results[kRun];
-#pragma unroll
-        for (int i = 0; i < kRun; ++i) {
-            results[i] = apply_hook(p.to, batch, outer_sides[i], inner_side, sums.values[i], 0,
-                                    Format::widen(addend[i]));
-        }
-        const auto outputs = convert(results);
-        unsigned char* to = p.to.d + d;
-#pragma unroll
-        for (int i = 0; i < kRun; ++i, to += 2 * p.d.data[0]) {
-            if (2 * i < lines) *reinterpret_cast<Bits*>(to) = outputs.values[i];
-        }
-    }
-
-private:
-    const TinyParams& p;
-    const unsigned outer, inner;
-    // From its first line to D's end.
-    const int lines;
-    const unsigned char* const c;
-    long long d;
-    Side inner_side, outer_sides[kRun];
-    Bits addend[kRun] = {};
 };
 
 // Adds up the warps' parts of a thread's outputs, in their order.
@@ -220,17 +164,18 @@ __device__ __forceinline__ void tiny(const TinyParams& p) {
     tw::allow_next_grid();
     const auto [batch, tile] = p.tiles.div_rem(blockIdx.x);
     const auto [down, across] = p.tiles_across.div_rem(tile);
-    const Place place = locate(p.table, p.to.batch, batch);
+    const Place place = locate(p.output.table, p.output.to.batch, batch);
     const unsigned warp = tw::warp_index(), lane = tw::lane_index();
     const unsigned outer = down * kTileLines, inner = across * 16;
-    Left left(p.left, p.to.transposed ? place.b : place.a, outer, p.to.outer.size);
-    Right right(p.right, p.to.transposed ? place.a : place.b, inner, p.to.inner.size);
+    Left left(p.left, p.output.to.transposed ? place.b : place.a, outer, p.output.to.outer.size);
+    Right right(p.right, p.output.to.transposed ? place.a : place.b, inner, p.output.to.inner.size);
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
         const int k = 16 * (kSteps * warp + step) + lane % 16;
         if (k < p.depth) left.prefetch(k), right.prefetch(k);
     }
-    OwnOutputs outputs(p, place, outer + 8 * warp, inner, warp < kStrips);
+    Strip<16> outputs(p.output, place, outer + 8 * warp, inner, warp < kStrips);
+    outputs.keep_address();
     unsigned staged = tw::shared_base() + sizeof(Accumulator) * lane;
     keep(staged);
 
@@ -243,7 +188,7 @@ __device__ __forceinline__ void tiny(const TinyParams& p) {
     } else {
         tw::wait_for_previous_grid();
     }
-    if (outputs.any()) outputs.load_operands();
+    if (outputs.any()) outputs.load_operands(kTakesAddend && outputs.has_addend());
     __syncwarp();
     if (multiplies) {
         const unsigned own = warp * kWarpBytes + lane * (sizeof(Sums) - sizeof(Accumulator));

@@ -87,6 +87,7 @@ pub fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
 }
 
 const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
+const I8: Flavor = Flavor::of::<i8, i8, i32>();
 const F32: Flavor = Flavor::of::<f32, f32, f32>();
 const F64: Flavor = Flavor::of::<f64, f64, f64>();
 pub const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
@@ -128,6 +129,34 @@ fn random_tiny_products() {
         let setup = Setup { skew, only: "tiny", ..Setup::every_candidate() };
         let paths = setup.check(trials.by_ref().take(336));
         assert_ran(&paths, &["16x16x16", "16x16x32", "32x16x16", "16x32x16", "share the depth"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn random_word_tiles() {
+    let mut flavors = Recipe::bundled().flavors().to_vec();
+    flavors.retain(|flavor| flavor.inputs[0].bytes() == 1);
+    flavors.extend([F32, F64, F32.with_precision(Fast), F32, F64].repeat(4));
+    let kinds = [Kind::Matmul, Kind::Batched, Kind::Einsum, Kind::Batched].into_iter().cycle();
+    let trial = |((seed, &flavor), kind)| Trial::random(seed, kind, flavor, WORK / 4);
+    let mut trials = seeds().zip(flavors.iter().cycle()).zip(kinds).map(trial);
+    for skew in [0, 1] {
+        let setup = Setup { skew, only: "word tiles", ..Setup::every_candidate() };
+        let paths = setup.check(trials.by_ref().take(200));
+        assert_ran(&paths, &["squares of 16", "squares of 32", "share the depth", "depth split"]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn blocks_go_through_many_word_tiles() {
+    let shapes = [(9001, [8, 8, 8]), (3001, [7, 19, 36]), (150, [130, 100, 12])];
+    let cases =
+        shapes.map(|(batch, sizes)| [NT, TN].map(|way| (Shape::matmul(&[batch], sizes), way)));
+    let setup = Setup { only: "persistent", ..Setup::every_candidate() };
+    for flavor in [F32, F64, E4M3, I8] {
+        assert_ran(&setup.check(trials(&[flavor], cases.as_flattened())), &["persistent"]);
     }
 }
 
@@ -327,6 +356,18 @@ fn sanitize_tiny_products() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_word_tiles() {
+    let cases = [
+        (Shape::matmul(&[2], [37, 70, 1028]), NT),
+        (Shape::matmul(&[], [68, 33, 75]), TN),
+        (Shape::matmul(&[2500], [5, 8, 12]), NT),
+    ];
+    let setup = Setup { bare: true, only: "word tiles", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[F32, F64, E4M3], &cases)), &["persistent", "share the depth"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_small_matrices() {
     let shapes =
         [[49, 256, 49], [24, 24, 24], [64, 72, 20]].map(|sizes| Shape::matmul(&[7], sizes));
@@ -347,5 +388,5 @@ fn sanitize_every_candidate() {
 fn sanitize_bytes() {
     let cases = [(Shape::matmul(&[], [264, 400, 528]), NT)];
     check_named_tiles(&["128x96x", "128x160x", "256x128x"], &trials(&[E4M3], &cases));
-    check_named_tiles(&["128x192x"], &trials(&[Flavor::of::<i8, i8, i32>()], &cases));
+    check_named_tiles(&["128x192x"], &trials(&[I8], &cases));
 }

@@ -8,7 +8,7 @@ use crate::element::DeviceType;
 use crate::kernels::specs::gemm::portable::{
     BandKernel, BandParams, Bands, Blocks, Ending, FewChannels, FewChannelsKernel,
     FewChannelsParams, Finish, FinishParams, LoopKernel, LoopParams, SmallBatch, SmallKernel,
-    SmallParams, Tiled, Tiny, TinyKernel, TinyParams,
+    SmallParams, Tiled, Tiny, TinyKernel, TinyParams, WordKernel, WordParams, Words,
 };
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 
@@ -17,6 +17,7 @@ use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 pub struct PortableKernels {
     pub loops: Family<LoopKernel, LoopParams>,
     pub tiny: Family<TinyKernel, TinyParams>,
+    pub words: Family<WordKernel, WordParams>,
     pub small: Family<SmallKernel, SmallParams>,
     pub bands: Family<BandKernel, BandParams>,
     pub few_channels: Family<FewChannelsKernel, FewChannelsParams>,
@@ -37,6 +38,10 @@ macro_rules! include_portable_kernels {
             tiny: $crate::include_family!(
                 concat!($name, "_tiny"),
                 specs::TinyKernel::all(&$recipe)
+            ),
+            words: $crate::include_family!(
+                concat!($name, "_words"),
+                specs::WordKernel::all(&$recipe)
             ),
             small: $crate::include_family!(
                 concat!($name, "_small"),
@@ -143,9 +148,28 @@ enum Route {
     Empty(Box<FinishPlan>),
     Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
     Tiny(Box<Tiny>, Compiled<TinyParams>),
+    Words(Box<Words>, Compiled<WordParams>, Option<Box<FinishPlan>>),
     Small(Box<SmallBatch>, Compiled<SmallParams>),
     Bands(Box<Bands>, Compiled<BandParams>),
     FewChannels(Box<FewChannels>, Compiled<FewChannelsParams>),
+}
+
+/// The main loop counts as two: with a finish, and without.
+const ROUTES: usize = 7;
+
+/// The features of a route's own kernel. Those of the others are zeros.
+#[derive(Default)]
+struct Own {
+    tiled: [f64; 6],
+    /// Shared by the kernels that have little to tell.
+    brief: [f64; 3],
+    words: [f64; Words::FEATURES],
+}
+
+impl Own {
+    fn brief(brief: [f64; 3]) -> Self {
+        Self { brief, ..Self::default() }
+    }
 }
 
 /// One way to compute a problem without Hopper's instructions.
@@ -157,7 +181,7 @@ pub(super) struct PortablePlan {
 }
 
 impl PortablePlan {
-    pub const FEATURES: usize = 18;
+    pub const FEATURES: usize = ROUTES + 3 + size_of::<Own>() / size_of::<f64>();
 
     /// The fastest by the cost model first. Empty if no kernel that was built takes the problem.
     pub fn candidates(
@@ -171,17 +195,24 @@ impl PortablePlan {
             let finish = FinishPlan::new(gpu, kernels, problem, 0)?.map(Box::new);
             return Ok(Vec::from_iter(finish.map(|f| plan(f.seconds(), Route::Empty(f)))));
         }
+        // `None` if there is a finish, and its kernel was not built.
+        let finishing = |finish: &Option<Finish>| match finish.clone() {
+            Some(finish) => Some(Some(Box::new(FinishPlan::of(gpu, kernels, problem, finish)?))),
+            None => Some(None),
+        };
         let tiled = Tiled::plans(card, problem).into_iter().filter_map(|tiled| {
             let kernel = runnable(gpu, &kernels.loops, &tiled.kernel)?;
-            let finish = match tiled.finish.clone() {
-                Some(finish) => Some(Box::new(FinishPlan::of(gpu, kernels, problem, finish)?)),
-                None => None,
-            };
+            let finish = finishing(&tiled.finish)?;
             Some(plan(tiled.seconds, Route::Tiled(Box::new(tiled), kernel, finish)))
         });
         let tiny = Tiny::plans(card, problem).into_iter().filter_map(|tiny| {
             let kernel = runnable(gpu, &kernels.tiny, &tiny.kernel)?;
             Some(plan(tiny.seconds, Route::Tiny(Box::new(tiny), kernel)))
+        });
+        let words = Words::plans(card, problem).into_iter().filter_map(|words| {
+            let kernel = runnable(gpu, &kernels.words, &words.kernel)?;
+            let finish = finishing(&words.finish)?;
+            Some(plan(words.seconds, Route::Words(Box::new(words), kernel, finish)))
         });
         let small = SmallBatch::plans(card, problem).into_iter().filter_map(|small| {
             let kernel = runnable(gpu, &kernels.small, &small.kernel)?;
@@ -196,7 +227,7 @@ impl PortablePlan {
             Some(plan(few.seconds, Route::FewChannels(Box::new(few), kernel)))
         });
         let mut plans: Vec<_> =
-            tiled.chain(tiny).chain(small).chain(bands).chain(few_channels).collect();
+            tiled.chain(tiny).chain(words).chain(small).chain(bands).chain(few_channels).collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         Ok(plans)
     }
@@ -208,32 +239,38 @@ impl PortablePlan {
 
     /// Numbers that describe it to the learned correction: its route, and the shape of its launch.
     pub fn features(&self) -> [f64; Self::FEATURES] {
-        let mut features = [0.0; Self::FEATURES];
         let (route, Blocks { grid, threads, shared_bytes }, own) = match &self.route {
-            Route::Empty(_) => return features,
+            Route::Empty(_) => return [0.0; Self::FEATURES],
             Route::Tiled(tiled, kernel, finish) => {
-                features[8..14].copy_from_slice(&tiled.features());
-                let (grid, threads) = (tiled.grid, kernel.shape().threads());
-                let blocks = Blocks { grid, threads, shared_bytes: kernel.shape().shared_bytes };
-                (usize::from(finish.is_some()), blocks, [0.0; 3])
+                let (shape, grid) = (kernel.shape(), tiled.grid);
+                let blocks =
+                    Blocks { grid, threads: shape.threads(), shared_bytes: shape.shared_bytes };
+                (
+                    usize::from(finish.is_some()),
+                    blocks,
+                    Own { tiled: tiled.features(), ..Own::default() },
+                )
             }
-            Route::Small(small, _) => (2, small.blocks, small.features()),
-            Route::Bands(bands, _) => (3, bands.blocks, bands.features()),
-            Route::FewChannels(few, _) => (4, few.blocks, [0.0; 3]),
-            Route::Tiny(tiny, _) => (5, tiny.blocks, tiny.features()),
+            Route::Small(small, _) => (2, small.blocks, Own::brief(small.features())),
+            Route::Bands(bands, _) => (3, bands.blocks, Own::brief(bands.features())),
+            Route::FewChannels(few, _) => (4, few.blocks, Own::default()),
+            Route::Tiny(tiny, _) => (5, tiny.blocks, Own::brief(tiny.features())),
+            Route::Words(words, ..) => {
+                (6, words.blocks, Own { words: words.features(), ..Own::default() })
+            }
         };
         let blocks: f64 = grid.into_iter().map(f64::from).product();
-        features[route] = 1.0;
-        features[6..8].copy_from_slice(&[blocks.ln(), f64::from(threads / 32)]);
-        features[14..17].copy_from_slice(&own);
-        features[17] = f64::from(shared_bytes >> 10).ln_1p();
-        features
+        let launch = [blocks.ln(), f64::from(threads / 32), f64::from(shared_bytes >> 10).ln_1p()];
+        let routes = (0..ROUTES).map(|other| f64::from(other == route));
+        let mut all = routes.chain(launch).chain(own.tiled).chain(own.brief).chain(own.words);
+        std::array::from_fn(|_| all.next().unwrap_or_default())
     }
 
     /// The scratch memory that it needs.
     pub fn workspace_bytes(&self) -> usize {
         match &self.route {
             Route::Tiled(tiled, ..) => tiled.workspace_bytes,
+            Route::Words(words, ..) => words.workspace_bytes(),
             _ => 0,
         }
     }
@@ -267,6 +304,12 @@ impl PortablePlan {
                 Route::FewChannels(few, kernel) => {
                     launch_blocks(launcher, kernel, &few.blocks, &few.bind(addresses, hook))
                 }
+                Route::Words(words, kernel, finish) => {
+                    let params = words.bind(addresses, hook, workspace);
+                    launch_blocks(launcher, kernel, &words.blocks, &params)?;
+                    let Some(finish) = finish else { return Ok(()) };
+                    finish.launch(launcher, addresses, hook, workspace.into())
+                }
                 Route::Tiled(tiled, kernel, finish) => {
                     for params in tiled.bind(addresses, hook, workspace) {
                         launcher.launch(kernel, tiled.grid, &params)?;
@@ -285,6 +328,7 @@ impl fmt::Display for PortablePlan {
             Route::Empty(_) => f.write_str("the epilogue alone"),
             Route::Tiled(tiled, ..) => tiled.fmt(f),
             Route::Tiny(tiny, _) => tiny.fmt(f),
+            Route::Words(words, ..) => words.fmt(f),
             Route::Small(small, _) => small.fmt(f),
             Route::Bands(bands, _) => bands.fmt(f),
             Route::FewChannels(few, _) => few.fmt(f),

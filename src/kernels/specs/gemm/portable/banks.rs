@@ -211,6 +211,46 @@ const fn prove_lines(most: i64) -> Result<(), Error> {
     Ok(())
 }
 
+/// The swizzle, on bytes, of rows of a power of two, of which the lanes that are served together
+/// touch one run in each.
+pub(super) const fn swizzle_of_rows(pitch: i64, run: i64) -> Result<Swizzle, Error> {
+    let (row, base) = (pitch.ilog2() as i64, run.ilog2() as i64);
+    let (narrower, wider) = if row < 7 { (row, 7) } else { (7, row) };
+    Swizzle::new(narrower - base, base, wider - base)
+}
+
+/// The bytes that such lanes read of each row of a stage in words.cu.
+pub(super) const fn word_run(word_bytes: i64, mn_major: bool) -> i64 {
+    if mn_major { 32 } else { 4 * word_bytes }
+}
+
+/// Proves the first read and the copies of words.cu for every pitch. Other reads are that one moved
+/// by an exclusive or, which only renames the banks.
+pub(super) fn prove_word_stages(word: i64) -> Result<(), Error> {
+    for (mn_major, least) in [(false, 8), (true, 16)] {
+        for pitch in (0..6).map(|log| (least * word) << log) {
+            let swizzle = swizzle_of_rows(pitch, word_run(word, mn_major))?;
+            let [depth, line] = if mn_major { [pitch, word] } else { [word, pitch] };
+            let reads = try_layout!(((4, 8), 1) : ((depth, line), 0))?;
+            Access::starts(&reads.swizzled(swizzle), 1, word).conflict_free()?;
+            for width in [word, 16] {
+                let copies = try_layout!((32, (pitch / width).max(8)) : (width, 32 * width))?;
+                Access::starts(&copies.swizzled(swizzle), 1, width).conflict_free()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Proves that a warp of words.cu stores its square in pairs, and reads it in a row, freely.
+pub(super) fn prove_squares_of_sums(side: i64, bytes: i64) -> Result<(), Error> {
+    let swizzle = swizzle_of_rows(side * bytes, 8 * bytes)?;
+    let stores = try_layout!(((4, 8), side / 8) : ((2 * bytes, side * bytes), 8 * bytes))?;
+    Access::starts(&stores.swizzled(swizzle), 1, 2 * bytes).conflict_free()?;
+    let reads = try_layout!((32, side / 4) : (bytes, 32 * bytes))?;
+    Access::starts(&reads.swizzled(swizzle), 1, bytes).conflict_free()
+}
+
 /// The outputs that small_batch.cu stages. They lie packed, as they will in D.
 pub(super) struct Staged {
     pub line_len: i64,

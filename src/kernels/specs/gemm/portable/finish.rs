@@ -1,6 +1,8 @@
 //! The kernel that adds partial results, applies the hook and writes D.
 
-use super::modes::{ModeTable, RowGroups, TableBuilder, simplified};
+use std::mem;
+
+use super::modes::{ModeTable, RowGroups, TableBuilder, simplified, size};
 use super::output::{Destination, Ending, RUN, written_bytes};
 use super::{LAUNCH_SECONDS, memory_seconds};
 use crate::codegen::{In, Kernel};
@@ -121,4 +123,16 @@ impl Finish {
         params.to.bind(addresses, hook);
         params
     }
+}
+
+/// The same product, written as bare sums where [`Finish`] reads them.
+pub(super) fn into_partials(problem: &Problem, transposed: bool) -> Problem {
+    let turned = |mut problem: Problem| {
+        if transposed {
+            mem::swap(&mut problem.rows, &mut problem.columns);
+        }
+        problem
+    };
+    let along_lines = turned(problem.clone());
+    turned(along_lines.partial(size(&along_lines.columns).next_multiple_of(RUN)))
 }

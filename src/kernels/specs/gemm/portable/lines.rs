@@ -1,6 +1,5 @@
 //! What the kernels that copy an operand's contiguous lines have in common.
 
-use super::CHUNK;
 use super::banks::swizzle_of_lines;
 use super::modes::Input;
 use crate::codegen::In;
@@ -16,20 +15,19 @@ params! {
 impl LineSwizzle {
     pub(super) const NONE: Self = Self { bits: 0, shift: 0 };
 
+    /// From a swizzle on elements of this size.
+    pub(super) fn new(swizzle: Swizzle, element_bytes: i64) -> Self {
+        let bits = (((1 << swizzle.bits()) - 1) << swizzle.base()) * element_bytes as u32;
+        Self { bits, shift: swizzle.shift() as u32 }
+    }
+
     /// For aligned lines that are this many bytes apart in shared memory.
     pub(super) fn of(pitch: u32) -> Option<Self> {
-        swizzle_of_lines(pitch.into()).ok().map(Self::from)
+        swizzle_of_lines(pitch.into()).ok().map(|swizzle| Self::new(swizzle, 1))
     }
 
     pub(super) fn is_none(&self) -> bool {
         self.bits == 0
-    }
-}
-
-/// From a swizzle that moves whole chunks.
-impl From<Swizzle> for LineSwizzle {
-    fn from(swizzle: Swizzle) -> Self {
-        Self { bits: ((1 << swizzle.bits()) - 1) * CHUNK, shift: swizzle.shift() as u32 }
     }
 }
 

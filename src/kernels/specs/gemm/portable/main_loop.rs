@@ -1,13 +1,13 @@
 //! The kernel that takes any problem: a pipeline of `cp.async` copies into `mma.sync` or plain f32.
 
-use std::{fmt, mem};
+use std::fmt;
 
-use super::finish::Finish;
+use super::finish::{Finish, into_partials};
 use super::modes::{
     Input, ModeList, ModeTable, RowGroups, TableBuilder, finest_stride, flat_stride, input_span,
     longest_run, simplified, size,
 };
-use super::output::{Destination, Ending, RUN, is_transposed, written_bytes};
+use super::output::{Destination, Ending, is_transposed, written_bytes};
 use super::residency::Residency;
 use super::staging::Staging;
 use super::tile::{Math, TABLE_PERIOD, Tile};
@@ -284,18 +284,6 @@ impl fmt::Display for Tiled {
             (Some(_), splits) => write!(f, ", depth split in {splits}"),
         }
     }
-}
-
-/// The same product, written as bare sums where [`Finish`] reads them.
-fn into_partials(problem: &Problem, transposed: bool) -> Problem {
-    let turned = |mut problem: Problem| {
-        if transposed {
-            mem::swap(&mut problem.rows, &mut problem.columns);
-        }
-        problem
-    };
-    let along_lines = turned(problem.clone());
-    turned(along_lines.partial(size(&along_lines.columns).next_multiple_of(RUN)))
 }
 
 /// The direction in which an input has the widest copies, and their width.

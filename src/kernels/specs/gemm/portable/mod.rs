@@ -15,6 +15,7 @@ mod main_loop;
 mod modes;
 mod output;
 mod patch;
+mod plain;
 mod residency;
 mod small_batch;
 mod small_operand;
@@ -24,6 +25,7 @@ mod tests;
 mod tile;
 mod tiny;
 mod window;
+mod words;
 
 pub use bands::{BandKernel, BandParams, Bands};
 pub use few_channels::{FewChannels, FewChannelsKernel, FewChannelsParams};
@@ -32,6 +34,7 @@ pub use main_loop::{LoopKernel, LoopParams, Tiled};
 pub use output::Ending;
 pub use small_batch::{SmallBatch, SmallKernel, SmallParams};
 pub use tiny::{Tiny, TinyKernel, TinyParams};
+pub use words::{WordKernel, WordParams, Words};
 
 use super::Recipe;
 use crate::codegen::KernelSet;
@@ -43,6 +46,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
     kernels
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("tiny"), TinyKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
+        .family(&family("words"), WordKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("bands"), BandKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {

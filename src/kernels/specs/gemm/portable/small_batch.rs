@@ -385,7 +385,7 @@ impl<'a> Products<'a> {
             zeros,
             lines: Divisor::new(m).ok()?,
             line_bytes: Divisor::new(n * output_bytes).ok()?,
-            swizzle: LineSwizzle::from(staged.swizzle().ok()?),
+            swizzle: LineSwizzle::new(staged.swizzle().ok()?, staged.bytes),
             gapless,
             paired,
             c: strides(|mode| mode.c),

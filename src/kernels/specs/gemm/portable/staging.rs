@@ -34,7 +34,7 @@ impl Lanes {
 
     /// What the lanes that are served together store in one line, so that the next follows that.
     const fn padding(&self, tile: &Tile) -> i64 {
-        let all_banks = 128 / tile.sum_bytes();
+        let all_banks = 128 / tile.math.sum_bytes();
         if self.transposed { all_banks / self.across } else { self.across * self.run % all_banks }
     }
 }
@@ -53,7 +53,7 @@ impl Staging {
 
     /// Proves the stores and the loads free of bank conflicts, for all orientations of A, B and D.
     pub(super) const fn prove_all(tile: &Tile) -> Result<(), Error> {
-        let (bytes, mut case) = (tile.sum_bytes(), 0);
+        let (bytes, mut case) = (tile.math.sum_bytes(), 0);
         while case < 8 {
             let lanes = Lanes::new(tile, case & 1 != 0, [case & 2 != 0, case & 4 != 0]);
             let (padding, width) = (lanes.padding(tile), tile.block[!lanes.transposed as usize]);

@@ -11,23 +11,29 @@ use crate::layout::{Strided, Swizzle};
 
 const CARD: Properties = Properties::H100;
 const BF16: Flavor = Flavor::of::<bf16, bf16, bf16>();
+const F32: Flavor = Flavor::of::<f32, f32, f32>();
+const F64: Flavor = Flavor::of::<f64, f64, f64>();
 
 fn packed(lengths: &[usize]) -> Strided {
     Strided::row_major(lengths).unwrap()
 }
 
-fn lowered(product: &Product) -> Problem {
-    Checked::new(product, BF16, None).unwrap().lower().unwrap().unwrap().problem
+fn lowered(flavor: Flavor, product: &Product) -> Problem {
+    Checked::new(product, flavor, None).unwrap().lower().unwrap().unwrap().problem
 }
 
-fn batched(batch: usize, [m, n, k]: [usize; 3]) -> Problem {
+fn batched(batch: usize, sizes: [usize; 3]) -> Problem {
+    batched_as(BF16, batch, sizes)
+}
+
+fn batched_as(flavor: Flavor, batch: usize, [m, n, k]: [usize; 3]) -> Problem {
     let [a, b, d] = [[m, k], [k, n], [m, n]].map(|[rows, columns]| packed(&[batch, rows, columns]));
-    lowered(&Product::matmul(a, b, d))
+    lowered(flavor, &Product::matmul(a, b, d))
 }
 
 fn convolution(geometry: Convolution, input: [usize; 4], filter: [usize; 4]) -> Problem {
     let output = packed(&geometry.output_lengths(&input, &filter).unwrap());
-    lowered(&Product::convolution(geometry, packed(&input), packed(&filter), output))
+    lowered(BF16, &Product::convolution(geometry, packed(&input), packed(&filter), output))
 }
 
 fn best_tiled(problem: &Problem) -> Tiled {
@@ -42,15 +48,14 @@ fn loop_params(problem: &Problem) -> LoopParams {
 
 #[test]
 fn every_tile_fits_the_smallest_card_and_is_free_of_bank_conflicts() {
-    let f32 = Flavor::of::<f32, f32, f32>();
     let recipe = Recipe::new([
         BF16,
         Flavor::of::<f16, f16, f16>(),
         Flavor::of::<F8E4M3, F8E4M3, bf16>(),
         Flavor::of::<i8, i8, i32>(),
-        f32,
-        f32.with_precision(Precision::Fast),
-        Flavor::of::<f64, f64, f64>(),
+        F32,
+        F32.with_precision(Precision::Fast),
+        F64,
     ])
     .unwrap();
     let kernels = LoopKernel::all(&recipe);
@@ -59,6 +64,9 @@ fn every_tile_fits_the_smallest_card_and_is_free_of_bank_conflicts() {
         let declared =
             kernel.declare(&recipe).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
         declared.definition().to_cuda("kernel").unwrap();
+    }
+    for kernel in WordKernel::all(&recipe) {
+        kernel.declare(&recipe).unwrap().definition().to_cuda("kernel").unwrap();
     }
 }
 
@@ -112,8 +120,7 @@ fn f32_gains_from_whole_tiles_that_need_no_transposing() {
     let seconds = |size: usize, transposed: bool| {
         let (rows, columns) = (packed(&[size, size]), packed(&[size, size]).transpose().unwrap());
         let product = Product::matmul(if transposed { columns } else { rows }, rows, rows);
-        let checked = Checked::new(&product, Flavor::of::<f32, f32, f32>(), None).unwrap();
-        best_tiled(&checked.lower().unwrap().unwrap().problem).seconds
+        best_tiled(&lowered(F32, &product)).seconds
     };
     assert!(seconds(4096, true) < seconds(4096, false));
     assert_eq!(seconds(4100, true), seconds(4100, false));
@@ -160,6 +167,52 @@ fn tiny_tiles_take_any_strides_but_little_work() {
     let mut far = batched(1, [8; 3]);
     far.depth[0].b = 1 << 30;
     assert!(Tiny::plans(&CARD, &far).is_empty());
+}
+
+#[test]
+fn word_tiles_take_wide_types_at_any_strides_and_bytes_in_whole_words() {
+    let copies = |problem: &Problem| {
+        let description = Words::plans(&CARD, problem).first()?.to_string();
+        Some(description.split_once("copy ")?.1.split_once(" bytes")?.0.to_owned())
+    };
+    let mut strided = batched_as(F64, 2, [118, 52, 104]);
+    assert_eq!(copies(&strided).unwrap(), "16 and 16");
+    (strided.rows[0].a, strided.depth[0].a) = (-3, 354);
+    assert_eq!(copies(&strided).unwrap(), "8 and 16");
+    assert_eq!(copies(&batched_as(F32, 1, [64, 66, 64])).unwrap(), "16 and 4");
+    assert_eq!(copies(&batched(1, [64; 3])), None);
+
+    let bytes = |depth, b: Strided| {
+        let product = Product::matmul(packed(&[32, depth]), b, packed(&[32, 32]));
+        copies(&lowered(Flavor::of::<i8, i8, i32>(), &product))
+    };
+    let along_depth = |depth| bytes(depth, packed(&[32, depth]).transpose().unwrap());
+    assert_eq!([48, 44].map(along_depth).map(Option::unwrap), ["16 and 16", "4 and 4"]);
+    assert_eq!([along_depth(46), bytes(48, packed(&[48, 32]))], [None, None]);
+}
+
+#[test]
+fn word_tiles_fit_a_grid_and_share_blocks_among_small_matrices() {
+    for flavor in [F32, F64] {
+        for (batch, sizes) in [(200_000, [8; 3]), (70_000, [33, 5, 70]), (1, [1 << 24, 9, 3])] {
+            let problem = batched_as(flavor, batch, sizes);
+            let plans = Words::plans(&CARD, &problem);
+            assert!(plans[0].seconds < best_tiled(&problem).seconds, "{}", plans[0]);
+            assert!(batch == 1 || plans[0].to_string().contains("persistent"), "{}", plans[0]);
+            assert!(plans.iter().all(|plan| plan.blocks.grid[1..].iter().all(|&n| n < 1 << 16)));
+        }
+        let deep = &Words::plans(&CARD, &batched_as(flavor, 1, [32, 30, 1 << 18]))[0];
+        let splits = deep.blocks.grid[1] as usize;
+        assert!(splits > 16, "{deep}");
+        assert_eq!(deep.workspace_bytes(), splits * 32 * 32 * flavor.output.bytes());
+    }
+}
+
+#[test]
+fn f32_stays_off_the_tensor_cores_where_f64_is_slow() {
+    let (card, problem) = (Properties { capability: 89, ..CARD }, batched_as(F32, 1, [512; 3]));
+    let words = &Words::plans(&card, &problem)[0];
+    assert!(Tiled::plans(&card, &problem).iter().all(|tiled| tiled.seconds < words.seconds));
 }
 
 #[test]

@@ -62,6 +62,15 @@ impl Math {
     pub const fn bytes(self) -> i64 {
         self.input().size as i64
     }
+
+    pub const fn sum_bytes(self) -> i64 {
+        if matches!(self, Self::F64) { 8 } else { 4 }
+    }
+
+    /// For kernels that have no faster way for tf32, which is a permission and not a demand.
+    pub const fn exact(self) -> Self {
+        if matches!(self, Self::Tf32) { Self::F32 } else { self }
+    }
 }
 
 /// The part of a product that one block computes at a time.
@@ -115,18 +124,13 @@ impl Tile {
         }
     }
 
-    /// The bytes of a sum.
-    pub const fn sum_bytes(&self) -> i64 {
-        if matches!(self.math, Math::F64) { 8 } else { 4 }
-    }
-
     /// The sums leave through the memory of the stages.
     pub const fn shared(&self) -> Result<SharedPlan, Error> {
         let [rows, columns] = self.block;
         let longer = if rows > columns { rows } else { columns };
         let stages_bytes = (rows + columns) * self.depth_bytes * self.stages;
         let sums = rows * columns + longer * Staging::most_padding(self);
-        let more_for_sums = sums * self.sum_bytes() - stages_bytes;
+        let more_for_sums = sums * self.math.sum_bytes() - stages_bytes;
         SharedPlan::planner()
             .buffers("A", rows * self.depth_bytes, 1024, self.stages)
             .buffers("B", columns * self.depth_bytes, 1024, self.stages)

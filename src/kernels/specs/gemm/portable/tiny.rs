@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::lines::left_and_right;
 use super::main_loop::products_per_cycle;
-use super::modes::{Input, ModeTable, Stride, TableBuilder, only_mode, simplified};
-use super::output::{Destination, Ending, is_transposed, sides, written_bytes};
+use super::modes::simplified;
+use super::output::{Ending, is_transposed, written_bytes};
+use super::plain::{Plain, PlainOperand, PlainOutput};
 use super::residency::Residency;
 use super::tile::{LEAST_SHARED_BYTES, Math};
 use super::{Blocks, LAUNCH_SECONDS, cycle_seconds, distinct, memory_seconds};
@@ -15,7 +16,6 @@ use crate::kernels::specs::relayout::{LINE_BYTES, alignment};
 use crate::layout::Properties;
 use crate::layout::index::Divisor;
 use crate::params;
-use crate::static_array::StaticallyIndexedArray as Array;
 
 /// A tile's extent along D's inner index, and the depth of a step.
 const SIDE: u32 = 16;
@@ -41,11 +41,7 @@ params! {
         /// The blocks of one product, and of one row of tiles.
         tiles: Divisor,
         tiles_across: Divisor,
-        /// Bytes by outer index and by inner index.
-        c: Array<i64, 2>,
-        d: Array<i64, 2>,
-        to: Destination,
-        table: ModeTable,
+        output: PlainOutput,
     }
 }
 
@@ -63,15 +59,14 @@ pub struct TinyKernel {
 impl TinyKernel {
     /// Those that are built for a recipe.
     pub fn all(recipe: &Recipe) -> Vec<Self> {
-        Ending::of_single_products(recipe)
-            .flat_map(|(math, ending)| Self::of(math, ending))
-            .collect()
+        let endings = Ending::of_single_products(recipe);
+        distinct(endings.flat_map(|(math, ending)| Self::of(math.exact(), ending)))
     }
 
     /// To save compile time, only the plainest endings get the taller and the deeper one too.
     fn of(math: Math, ending: Ending) -> impl Iterator<Item = Self> {
         let count = match (math, ending.fusion, ending.output.bytes()) {
-            (Math::Fp8 | Math::I8 | Math::Tf32, ..) => 0,
+            (Math::Fp8 | Math::I8, ..) => 0,
             (Math::F32 | Math::F64, Fusion::Linear, _) => 2,
             (_, Fusion::Linear, 2) => 3,
             _ => 1,
@@ -132,7 +127,8 @@ impl Tiny {
         let problem = &simplified(problem);
         let Some(untiled) = untiled(problem) else { return Vec::new() };
         let mut plans = Vec::new();
-        let kernels = TinyKernel::of(Math::of(&problem.flavor), Ending::of(&problem.flavor));
+        let kernels =
+            TinyKernel::of(Math::of(&problem.flavor).exact(), Ending::of(&problem.flavor));
         for kernel in kernels.filter(|kernel| kernel.takes_addend() || !problem.reads.addend) {
             let pieces = kernel.pieces(untiled.depth);
             let even = |most: u32| pieces.div_ceil(pieces.div_ceil(most));
@@ -154,9 +150,9 @@ impl Tiny {
         kernel: TinyKernel,
         mut params: TinyParams,
     ) -> Option<Self> {
-        let down = params.to.outer.size.div_ceil(kernel.lines);
+        let down = params.output.to.outer.size.div_ceil(kernel.lines);
         params.tiles = Divisor::new(down.checked_mul(params.tiles_across.get())?).ok()?;
-        let grid = params.tiles.get().checked_mul(params.to.batch.size)?;
+        let grid = params.tiles.get().checked_mul(params.output.to.batch.size)?;
         let warps = params.depth_warps.max(kernel.lines / STRIP_LINES);
         let sum_bytes =
             params.depth_warps * kernel.lines * SIDE * problem.flavor.accumulator().bytes() as u32;
@@ -177,8 +173,9 @@ impl Tiny {
     /// The kernel's parameters.
     pub fn bind(&self, addresses: &Addresses, hook: &HookOperands) -> TinyParams {
         let mut params = self.params;
-        [params.left.data, params.right.data] = left_and_right(addresses, params.to.transposed);
-        params.to.bind(addresses, hook);
+        [params.left.data, params.right.data] =
+            left_and_right(addresses, params.output.to.transposed);
+        params.output.to.bind(addresses, hook);
         params
     }
 }
@@ -186,7 +183,8 @@ impl Tiny {
 impl fmt::Display for Tiny {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (TinyKernel { lines, steps, .. }, warps) = (self.kernel, self.params.depth_warps);
-        let [rows, columns] = if self.params.to.transposed { [SIDE, lines] } else { [lines, SIDE] };
+        let [rows, columns] =
+            if self.params.output.to.transposed { [SIDE, lines] } else { [lines, SIDE] };
         write!(f, "portable tiny tiles of {rows}x{columns}x{}", SIDE * steps)?;
         if warps > 1 { write!(f, ", {warps} warps share the depth") } else { Ok(()) }
     }
@@ -194,35 +192,19 @@ impl fmt::Display for Tiny {
 
 /// The parameters of a simplified problem, but for those that depend on the kernel.
 fn untiled(problem: &Problem) -> Option<TinyParams> {
-    problem.has_plain_inputs().then_some(())?;
-    let transposed = is_transposed(problem);
-    let [outer, inner] = sides(problem, transposed).map(only_mode);
-    // The kernel counts a little past the depth, with a sign.
-    let (modes, depth) = ([outer?, inner?], only_mode(&problem.depth).filter(|k| k.len < 1 << 30)?);
-    let mut inputs = [Input::A, Input::B];
-    inputs.rotate_left(transposed.into());
-    let [left, right] = [0, 1].map(|side| {
-        let bytes = problem.flavor.inputs[0].bytes() as isize;
-        let [line_stride, along] =
-            [modes[side], depth].map(|mode| bytes * inputs[side].stride()(&mode));
-        let depth_stride = i32::try_from(along).ok()?;
-        Some(TinyOperand { data: In::NULL, line_stride: line_stride as i64, depth_stride })
+    let Plain { operands, depth, output } = Plain::of(problem, is_transposed(problem))?;
+    let [left, right] = operands.map(|PlainOperand { line_stride, depth_stride, .. }| {
+        let depth_stride = i32::try_from(depth_stride).ok()?;
+        Some(TinyOperand { data: In::NULL, line_stride, depth_stride })
     });
-    let bytes = problem.flavor.output.bytes() as i64;
-    let strides = |stride: Stride| Array::new(modes.map(|mode| stride(&mode) as i64 * bytes));
-    let mut table = TableBuilder::new(problem);
-    let to = Destination::new(problem, Destination::lists(problem, &mut table)?, transposed);
     Some(TinyParams {
         left: left?,
         right: right?,
-        depth: depth.len as i32,
+        depth: depth as i32,
         depth_warps: 1,
         tiles: Divisor::ONE,
-        tiles_across: Divisor::new(to.inner.size.div_ceil(SIDE)).ok()?,
-        c: strides(|mode| mode.c),
-        d: strides(|mode| mode.d),
-        to,
-        table: table.table,
+        tiles_across: Divisor::new(output.to.inner.size.div_ceil(SIDE)).ok()?,
+        output,
     })
 }
 
@@ -251,7 +233,7 @@ fn seconds(
     grid: u32,
     room_taken: f64,
 ) -> f64 {
-    let TinyParams { left, right, to, tiles_across, .. } = params;
+    let TinyParams { left, right, output: PlainOutput { to, .. }, tiles_across, .. } = params;
     let [left_loads, right_loads] = [kernel.lines, SIDE].map(|n| f64::from(kernel.steps * n / 2));
     let wide_products = f64::from(u32::from(kernel.is_wide()) * kernel.lines * SIDE * SIDE);
     let piece = wide_products / products_per_cycle(card, Math::F64)
