@@ -232,6 +232,22 @@ def short_batch(rng: Random) -> str | None:
     return f"batched {half(rng)} {batch}x{m}x{n}x{k} {layout}"
 
 
+def thin(rng: Random) -> str | None:
+    """One side is short, and the others may be odd: a few tokens, or an adapter of low rank."""
+    short = rng.choice([between(rng, 1, 32), rng.choice([8, 16, 32]), between(rng, 32, 512)])
+    odd, hidden = extent(rng, 256, rng.choice([4096, 16384, 160000])), model(rng).hidden
+    (m, n, k), layout = rng.choice(
+        [
+            ((odd, hidden, short), "tn"),
+            ((odd, hidden, min(short, 32)), orientation(rng)),
+            ((short, odd, hidden), "nt"),
+            ((short, hidden, odd), rng.choice(["nt", "nn"])),
+        ]
+    )
+    fits_well = k > 1 and m * n + (m + n) * k <= 2e8
+    return f"ragged {half(rng)} {m}x{n}x{k} {layout}" if fits_well else None
+
+
 def any_shape(rng: Random) -> str | None:
     """Of no model: tall, wide, deep or shallow, and aligned or not."""
     unit = rng.choice([1, 8, 64, 256])
@@ -275,7 +291,7 @@ KINDS: dict[str, list[tuple[Family, int]]] = {
     "gemm": [(gemm, 100)],
     "layouts": [(family, 10) for family in (ragged, batched, fused, einsum, conv)],
     "small": [(tiny, 50), (short_batch, 50)],
-    "others": [(any_shape, 60), (other_type, 40)],
+    "others": [(any_shape, 40), (thin, 30), (other_type, 30)],
     "wide": [(wide_type, 70), (word_batch, 30)],
 }
 

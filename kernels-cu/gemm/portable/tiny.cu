@@ -9,6 +9,7 @@
 #include <tilewright/mma.cuh>
 #include <type_traits>
 
+#include "direct.cuh"
 #include "lines.cuh"
 #include "strip.cuh"
 
@@ -20,15 +21,6 @@ using Sum = std::conditional_t<kIsWide, double, float>;
 // The tile is 16 wide. Each warp leaves its sums in shared memory, packed, in strips of 8 lines.
 constexpr int kStrips = kTileLines / 8;
 constexpr unsigned kStripBytes = 32 * sizeof(Sums), kWarpBytes = kStrips * kStripBytes;
-
-__device__ __forceinline__ void load_input(unsigned& to, size_t address) {
-    asm volatile("ld.global.u16 %0, [%1];" : "=r"(to) : "l"(address) : "memory");
-}
-
-template <class Wide>
-__device__ __forceinline__ void load_input(Wide& to, size_t address) {
-    to = __ldca(reinterpret_cast<const Wide*>(address));
-}
 
 // A lane's lines of an operand, one of every 8. It takes every fourth element of their depth:
 // any order gives the sum, if both operands have it.
@@ -59,7 +51,7 @@ public:
 #pragma unroll
         for (int n = 0; n < 4 * kSteps * kCount; ++n) {
             const int line = n % kCount, fourth = n / kCount;
-            load_input(elements[line][fourth], at(line, min(first_k + 4 * fourth, depth - 1)));
+            load_element(elements[line][fourth], at(line, min(first_k + 4 * fourth, depth - 1)));
         }
     }
 
@@ -78,11 +70,8 @@ public:
     }
 
 private:
-    // In PTX, as nvcc would work out the whole address again, in five instructions.
     __device__ __forceinline__ size_t at(int line, int k) const {
-        size_t address;
-        asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(k), "r"(stride), "l"(lines[line]));
-        return address;
+        return moved(lines[line], k, stride);
     }
 
     const int stride;

@@ -114,6 +114,11 @@ impl<'a> Search<'a> {
             for &major in &[Major::K, Major::Mn][..1 + usize::from(may_turn)] {
                 // A tensor with too many modes for a copy is left to the portable kernel.
                 let Ok((packed, repacks)) = problem.repacked(&tensors, major) else { continue };
+                if packed.alignment == problem.alignment
+                    && repacks.iter().any(Repack::keeps_strides)
+                {
+                    continue;
+                }
                 let best =
                     search.drafts.iter().map(|draft| draft.seconds).fold(f64::INFINITY, f64::min);
                 if count > 1 || search.copying(&repacks) < MOST_COPYING * best {

@@ -86,6 +86,11 @@ impl Repack {
         self.given.strides().first().is_some_and(|&stride| stride != 1)
     }
 
+    /// Whether the copy lies as the tensor does.
+    pub fn keeps_strides(&self) -> bool {
+        self.given.strides() == self.packed.strides()
+    }
+
     /// What the copy should take.
     pub fn seconds(&self, card: &Properties) -> f64 {
         let moved = 2.0 * self.bytes() as f64 * (1.0 + TURNING_COST * f64::from(self.turns()));

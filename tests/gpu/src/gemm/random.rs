@@ -162,6 +162,31 @@ fn blocks_go_through_many_word_tiles() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn shallow_products_of_every_depth() {
+    let ways = [NT, NN, TN, Strides::Packed([true, true, false]), ALL_TURNED];
+    let cases = (1..=32).flat_map(|depth| {
+        let (long, chunks) = (37 * depth % 200 + 2, 8 * (7 * depth % 23 + 1));
+        ways.map(|way| {
+            let [m, n] = if matches!(way, Strides::Packed([.., true])) {
+                [chunks, long]
+            } else {
+                [long, chunks]
+            };
+            (Shape::matmul(&[1 + depth % 3], [m, n, depth]), way)
+        })
+    });
+    let cases = Vec::from_iter(cases);
+    for (flavor, skew) in [(BF16, 0), (Flavor::of::<f16, f16, f16>(), 8)] {
+        let setup = Setup { skew, only: "shallow", ..Setup::every_candidate() };
+        assert_ran(
+            &setup.check(trials(&[flavor], &cases)),
+            &["shallow tiles of 16x64", "of 64x32"],
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn small_matrices_that_take_many_copies() {
     let shapes = [[49, 128, 49], [95, 95, 95], [33, 33, 33]].map(|s| Shape::matmul(&[300], s));
     let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
@@ -364,6 +389,15 @@ fn sanitize_word_tiles() {
     ];
     let setup = Setup { bare: true, only: "word tiles", ..Setup::every_candidate() };
     assert_ran(&setup.check(trials(&[F32, F64, E4M3], &cases)), &["persistent", "share the depth"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_shallow_products() {
+    let shapes = [[37, 72, 7], [133, 8, 20], [5, 136, 31]].map(|sizes| Shape::matmul(&[2], sizes));
+    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
+    let setup = Setup { bare: true, only: "shallow", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["shallow"]);
 }
 
 #[test]

@@ -7,8 +7,9 @@ use crate::cuda::{Compiled, Family, Gpu, Launcher, Result};
 use crate::element::DeviceType;
 use crate::kernels::specs::gemm::portable::{
     BandKernel, BandParams, Bands, Blocks, Ending, FewChannels, FewChannelsKernel,
-    FewChannelsParams, Finish, FinishParams, LoopKernel, LoopParams, SmallBatch, SmallKernel,
-    SmallParams, Tiled, Tiny, TinyKernel, TinyParams, WordKernel, WordParams, Words,
+    FewChannelsParams, Finish, FinishParams, LoopKernel, LoopParams, Shallow, ShallowKernel,
+    ShallowParams, SmallBatch, SmallKernel, SmallParams, Tiled, Tiny, TinyKernel, TinyParams,
+    WordKernel, WordParams, Words,
 };
 use crate::kernels::specs::gemm::{Addresses, HookOperands, Problem};
 
@@ -18,6 +19,7 @@ pub struct PortableKernels {
     pub loops: Family<LoopKernel, LoopParams>,
     pub tiny: Family<TinyKernel, TinyParams>,
     pub words: Family<WordKernel, WordParams>,
+    pub shallow: Family<ShallowKernel, ShallowParams>,
     pub small: Family<SmallKernel, SmallParams>,
     pub bands: Family<BandKernel, BandParams>,
     pub few_channels: Family<FewChannelsKernel, FewChannelsParams>,
@@ -42,6 +44,10 @@ macro_rules! include_portable_kernels {
             words: $crate::include_family!(
                 concat!($name, "_words"),
                 specs::WordKernel::all(&$recipe)
+            ),
+            shallow: $crate::include_family!(
+                concat!($name, "_shallow"),
+                specs::ShallowKernel::all(&$recipe)
             ),
             small: $crate::include_family!(
                 concat!($name, "_small"),
@@ -149,13 +155,14 @@ enum Route {
     Tiled(Box<Tiled>, Compiled<LoopParams>, Option<Box<FinishPlan>>),
     Tiny(Box<Tiny>, Compiled<TinyParams>),
     Words(Box<Words>, Compiled<WordParams>, Option<Box<FinishPlan>>),
+    Shallow(Box<Shallow>, Compiled<ShallowParams>),
     Small(Box<SmallBatch>, Compiled<SmallParams>),
     Bands(Box<Bands>, Compiled<BandParams>),
     FewChannels(Box<FewChannels>, Compiled<FewChannelsParams>),
 }
 
 /// The main loop counts as two: with a finish, and without.
-const ROUTES: usize = 7;
+const ROUTES: usize = 8;
 
 /// The features of a route's own kernel. Those of the others are zeros.
 #[derive(Default)]
@@ -214,6 +221,10 @@ impl PortablePlan {
             let finish = finishing(&words.finish)?;
             Some(plan(words.seconds, Route::Words(Box::new(words), kernel, finish)))
         });
+        let shallow = Shallow::plans(card, problem).into_iter().filter_map(|shallow| {
+            let kernel = runnable(gpu, &kernels.shallow, &shallow.kernel)?;
+            Some(plan(shallow.seconds, Route::Shallow(Box::new(shallow), kernel)))
+        });
         let small = SmallBatch::plans(card, problem).into_iter().filter_map(|small| {
             let kernel = runnable(gpu, &kernels.small, &small.kernel)?;
             Some(plan(small.seconds, Route::Small(Box::new(small), kernel)))
@@ -226,8 +237,14 @@ impl PortablePlan {
             let kernel = runnable(gpu, &kernels.few_channels, &few.kernel)?;
             Some(plan(few.seconds, Route::FewChannels(Box::new(few), kernel)))
         });
-        let mut plans: Vec<_> =
-            tiled.chain(tiny).chain(words).chain(small).chain(bands).chain(few_channels).collect();
+        let mut plans: Vec<_> = tiled
+            .chain(tiny)
+            .chain(words)
+            .chain(shallow)
+            .chain(small)
+            .chain(bands)
+            .chain(few_channels)
+            .collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
         Ok(plans)
     }
@@ -242,19 +259,17 @@ impl PortablePlan {
         let (route, Blocks { grid, threads, shared_bytes }, own) = match &self.route {
             Route::Empty(_) => return [0.0; Self::FEATURES],
             Route::Tiled(tiled, kernel, finish) => {
+                let own = Own { tiled: tiled.features(), ..Own::default() };
                 let (shape, grid) = (kernel.shape(), tiled.grid);
                 let blocks =
                     Blocks { grid, threads: shape.threads(), shared_bytes: shape.shared_bytes };
-                (
-                    usize::from(finish.is_some()),
-                    blocks,
-                    Own { tiled: tiled.features(), ..Own::default() },
-                )
+                (usize::from(finish.is_some()), blocks, own)
             }
             Route::Small(small, _) => (2, small.blocks, Own::brief(small.features())),
             Route::Bands(bands, _) => (3, bands.blocks, Own::brief(bands.features())),
             Route::FewChannels(few, _) => (4, few.blocks, Own::default()),
             Route::Tiny(tiny, _) => (5, tiny.blocks, Own::brief(tiny.features())),
+            Route::Shallow(shallow, _) => (7, shallow.blocks, Own::brief(shallow.features())),
             Route::Words(words, ..) => {
                 (6, words.blocks, Own { words: words.features(), ..Own::default() })
             }
@@ -295,6 +310,9 @@ impl PortablePlan {
                 Route::Tiny(tiny, kernel) => {
                     launch_blocks(launcher, kernel, &tiny.blocks, &tiny.bind(addresses, hook))
                 }
+                Route::Shallow(shallow, kernel) => {
+                    launch_blocks(launcher, kernel, &shallow.blocks, &shallow.bind(addresses, hook))
+                }
                 Route::Small(small, kernel) => {
                     launch_blocks(launcher, kernel, &small.blocks, &small.bind(addresses, hook))
                 }
@@ -329,6 +347,7 @@ impl fmt::Display for PortablePlan {
             Route::Tiled(tiled, ..) => tiled.fmt(f),
             Route::Tiny(tiny, _) => tiny.fmt(f),
             Route::Words(words, ..) => words.fmt(f),
+            Route::Shallow(shallow, _) => shallow.fmt(f),
             Route::Small(small, _) => small.fmt(f),
             Route::Bands(bands, _) => bands.fmt(f),
             Route::FewChannels(few, _) => few.fmt(f),

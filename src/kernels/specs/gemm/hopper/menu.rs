@@ -78,6 +78,7 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(128, 208).down_to(72).transposed(),
             tile(64, 128).down_to(72).deep(2),
             tile(64, 64).down_to(40).deep(2),
+            tile(128, 128).with(Form::Phased),
             tile(64, 128).deep(2).with(Form::Phased),
             tile(64, 32).scattered().deep(4).with(Form::Phased),
         ],

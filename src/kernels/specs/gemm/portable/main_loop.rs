@@ -387,8 +387,7 @@ fn seconds(
 ) -> Option<f64> {
     let [rows, columns] = tile.block.map(|extent| extent as f64);
     // The small tile reads more of shared memory for each product, which only fast ones notice.
-    let is_slow = matches!(tile.math, Math::F32 | Math::F64);
-    let small = if is_slow { 0.85 } else { 0.72 };
+    let small = if tile.math == Math::F32 { 0.85 } else { 0.72 };
     let rate = products_per_cycle(card, tile.math)
         * if *tile == Tile::large(tile.math) { 1.0 } else { small };
     // A convolution has a loop of its own, if its filters are plain and lie along the depth.

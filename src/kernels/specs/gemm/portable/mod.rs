@@ -17,6 +17,7 @@ mod output;
 mod patch;
 mod plain;
 mod residency;
+mod shallow;
 mod small_batch;
 mod small_operand;
 mod staging;
@@ -32,6 +33,7 @@ pub use few_channels::{FewChannels, FewChannelsKernel, FewChannelsParams};
 pub use finish::{Finish, FinishParams};
 pub use main_loop::{LoopKernel, LoopParams, Tiled};
 pub use output::Ending;
+pub use shallow::{Shallow, ShallowKernel, ShallowParams};
 pub use small_batch::{SmallBatch, SmallKernel, SmallParams};
 pub use tiny::{Tiny, TinyKernel, TinyParams};
 pub use words::{WordKernel, WordParams, Words};
@@ -47,6 +49,7 @@ pub fn add_to(kernels: &mut KernelSet, name: &str, recipe: &Recipe) {
         .family(&family("loop"), LoopKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("tiny"), TinyKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
         .family(&family("words"), WordKernel::all(recipe), |kernel| kernel.declare(recipe))
+        .family(&family("shallow"), ShallowKernel::all(recipe), |kernel| Ok(kernel.declare(recipe)))
         .family(&family("small"), SmallKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("bands"), BandKernel::all(recipe), |kernel| kernel.declare(recipe))
         .family(&family("few_channels"), FewChannelsKernel::all(recipe), |kernel| {

@@ -26,6 +26,21 @@ pub(super) struct PlainOperand {
     pub depth_stride: i64,
 }
 
+impl PlainOperand {
+    /// Whether it lies in whole, aligned runs of so many bytes, along its lines or along the depth.
+    pub fn has_runs(&self, problem: &Problem, depth: u32, along_lines: bool, run: u32) -> bool {
+        let (len, along, across) = if along_lines {
+            (self.lines, self.line_stride, self.depth_stride)
+        } else {
+            (depth, self.depth_stride, self.line_stride)
+        };
+        let (input, bytes) = (self.input, problem.flavor.inputs[0].bytes() as i64);
+        let batches = problem.batch.iter().map(|mode| input.stride()(mode) as i64 * bytes);
+        let others = [across, i64::from(len) * bytes, input.alignment(problem).into()];
+        along == bytes && batches.chain(others).all(|step| step % i64::from(run) == 0)
+    }
+}
+
 pub(super) struct Plain {
     /// That of D's outer index, and that of its inner one.
     pub operands: [PlainOperand; 2],

@@ -216,6 +216,17 @@ fn f32_stays_off_the_tensor_cores_where_f64_is_slow() {
 }
 
 #[test]
+fn shallow_tiles_need_whole_chunks_of_output_and_spread_evenly() {
+    for sizes in [[2683, 1024, 33], [2683, 1020, 32]] {
+        assert!(Shallow::plans(&CARD, &batched(1, sizes)).is_empty(), "{sizes:?}");
+    }
+    let mut skewed = batched(1, [2683, 1024, 31]);
+    assert_eq!(Shallow::plans(&CARD, &skewed)[0].blocks.grid, [CARD.multiprocessors, 1, 1]);
+    skewed.alignment.d = 8;
+    assert!(Shallow::plans(&CARD, &skewed).is_empty());
+}
+
+#[test]
 fn a_single_wave_leaves_no_room_for_more_than_a_fair_part() {
     for batch in [300, 500, 600] {
         let problem = batched(batch, [40, 48, 32]);

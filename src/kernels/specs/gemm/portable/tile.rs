@@ -97,10 +97,11 @@ impl Tile {
     }
 
     /// The tile for small and thin products. Bytes have none: an MN-major row needs 128 of them.
+    /// Such products of f64 have word tiles.
     pub const fn small(math: Math) -> Option<Self> {
         let (depth_bytes, stages) = match math {
-            Math::Fp8 | Math::I8 => return None,
-            Math::F32 | Math::F64 => (64, 4),
+            Math::Fp8 | Math::I8 | Math::F64 => return None,
+            Math::F32 => (64, 4),
             _ => (128, 4),
         };
         Some(Self { math, block: [64, 64], warp: [32, 32], depth_bytes, stages })

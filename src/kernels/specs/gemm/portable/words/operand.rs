@@ -53,31 +53,17 @@ pub(super) struct WordSource {
 impl WordSource {
     /// `None` if 8-bit elements do not lie in aligned words.
     pub fn of(problem: &Problem, mut plain: PlainOperand, depth: u32) -> Option<Self> {
-        let (input, kind) = (plain.input, problem.flavor.inputs[plain.input as usize]);
+        let kind = problem.flavor.inputs[plain.input as usize];
         let (bytes, word_bytes) = (kind.bytes() as i64, kind.bytes().max(4) as u32);
         let mn_major = bytes > 1
             && plain.lines > 1
             && (depth == 1 || plain.line_stride.abs() < plain.depth_stride.abs());
-        let (len, along, across) = if mn_major {
-            (plain.lines, plain.line_stride, plain.depth_stride)
-        } else {
-            (depth, plain.depth_stride, plain.line_stride)
-        };
-        let batches = problem.batch.iter().map(|mode| input.stride()(mode) as i64 * bytes);
-        let ends = [across, i64::from(len) * bytes, input.alignment(problem).into()];
-        let has_runs_of = |run: u32| {
-            along == bytes && batches.clone().chain(ends).all(|step| step % i64::from(run) == 0)
-        };
-        let width = if has_runs_of(CHUNK) { CHUNK } else { word_bytes };
+        let has_runs = |run| plain.has_runs(problem, depth, mn_major, run);
+        (bytes > 1 || has_runs(word_bytes)).then_some(())?;
+        let width = if has_runs(CHUNK) { CHUNK } else { word_bytes };
         plain.depth_stride *= i64::from(word_bytes) / bytes;
         let is_e5m2 = kind == ScalarKind::F8E5M2;
-        (bytes > 1 || has_runs_of(word_bytes)).then_some(Self {
-            plain,
-            word_bytes,
-            mn_major,
-            width,
-            is_e5m2,
-        })
+        Some(Self { plain, word_bytes, mn_major, width, is_e5m2 })
     }
 
     /// The bytes of a stage's row.
