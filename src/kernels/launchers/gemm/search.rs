@@ -1,7 +1,7 @@
 //! Ranks every way to compute a problem: each kernel, on the tensors as they lie or on packed
 //! copies of some, whole or with its depth split.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::BTreeMap;
 use std::iter;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,8 +15,10 @@ use crate::cuda::{Compiled, Gpu, Result};
 use crate::element::ScalarKind;
 use crate::error;
 use crate::kernels::specs::gemm::hopper::{
-    self, Choice, Config, Form, HopperParams, Mapping, Output, Planes, ResidentClusters, Store,
+    self, Choice, Config, Form, HopperParams, Mapping, Output, PHASES, Planes, ResidentClusters,
+    Store,
 };
+use crate::kernels::specs::gemm::portable::into_partials;
 use crate::kernels::specs::gemm::{HookOperands, Problem, Repack, Tensor};
 use crate::layout::Properties;
 use crate::layout::atom::Major;
@@ -102,7 +104,7 @@ impl<'a> Search<'a> {
             && problem.groups.is_none();
         let mut search =
             Self { gpu, kernels, configs, resident, corrects, drafts: Vec::new(), obstacle: None };
-        search.add(problem.clone(), Vec::new())?;
+        search.add(problem.clone(), Vec::new());
         let lies_well = problem.is_matrix()
             && problem.has_even_rows()
             && search.drafts.iter().any(Draft::is_plain_wgmma);
@@ -122,7 +124,7 @@ impl<'a> Search<'a> {
                 let best =
                     search.drafts.iter().map(|draft| draft.seconds).fold(f64::INFINITY, f64::min);
                 if count > 1 || search.copying(&repacks) < MOST_COPYING * best {
-                    search.add(packed, repacks)?;
+                    search.add(packed, repacks);
                 }
             }
         }
@@ -176,10 +178,10 @@ impl<'a> Search<'a> {
         repacks.iter().map(|repack| repack.seconds(self.gpu.properties())).sum()
     }
 
-    fn add(&mut self, problem: Problem, repacks: Vec<Repack>) -> Result<()> {
+    fn add(&mut self, problem: Problem, repacks: Vec<Repack>) {
         let (copying, repacks) = (self.copying(&repacks), Rc::<[Repack]>::from(repacks));
         let (problem, mut found) = (Rc::new(problem), Vec::new());
-        for plan in PortablePlan::candidates(self.gpu, &self.kernels.portable, &problem)? {
+        for plan in PortablePlan::candidates(self.gpu, &self.kernels.portable, &problem) {
             found.push((plan.seconds(), problem.clone(), DraftMultiply::Portable(plan)));
         }
         if !self.configs.is_empty() && problem.sizes()[3] > 0 {
@@ -195,7 +197,11 @@ impl<'a> Search<'a> {
                 self.obstacle = Some(reason.to_string());
             }
             if planes.is_none() {
-                self.add_finished(&problem, whole.is_err(), &mut found)?;
+                self.add_finished(&problem, [whole.is_err(), false], &mut found);
+                // TMA stores no tile of phased rows across them, so B's need their sums transposed.
+                if problem.columns.iter().any(|mode| mode.b % PHASES as isize != 0 && mode.b > 1) {
+                    self.add_finished(&problem, [false, true], &mut found);
+                }
             }
             for choice in whole.into_iter().flatten() {
                 let seconds =
@@ -212,40 +218,41 @@ impl<'a> Search<'a> {
             seconds: seconds + copying,
         };
         self.drafts.extend(found.into_iter().map(draft));
-        Ok(())
     }
 
     /// The ways that write bare sums for a second kernel: with depth split, and `also_whole`.
     fn add_finished(
         &self,
         problem: &Problem,
-        also_whole: bool,
+        [also_whole, transposed]: [bool; 2],
         found: &mut Vec<(f64, Rc<Problem>, DraftMultiply)>,
-    ) -> Result<()> {
-        let finish = |splits| FinishPlan::new(self.gpu, &self.kernels.portable, problem, splits);
-        let plain = !problem.reads.second && problem.groups.is_none();
-        let Some(first) = finish(1)?.filter(|_| plain) else { return Ok(()) };
-        let partial = Rc::new(problem.partial(first.pitch()));
+    ) {
+        if problem.reads.second || problem.groups.is_some() {
+            return;
+        }
+        let partial = Rc::new(into_partials(problem, transposed));
+        let configs = self.configs.iter().copied();
+        let configs = Vec::from_iter(
+            configs.filter(|config| !transposed || config.tiling.form == Form::Phased),
+        );
         let choices = |output| {
-            hopper::choices(&partial, &self.configs, self.gpu.properties(), &self.resident, output)
+            hopper::choices(&partial, &configs, self.gpu.properties(), &self.resident, output)
         };
         let splits =
             [(Output::Parts, problem.block_scales.is_none()), (Output::Workspace, also_whole)];
-        let mut finishes = BTreeMap::from([(1, Some(Arc::new(first)))]);
+        let mut finishes = BTreeMap::new();
         for choice in
             splits.into_iter().filter(|way| way.1).flat_map(|way| choices(way.0)).flatten()
         {
-            let finish = match finishes.entry(choice.splits) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(new) => new.insert(finish(choice.splits)?.map(Arc::new)).clone(),
-            };
-            if let Some(finish) = finish {
+            let (kernels, splits) = (&self.kernels.portable, choice.splits);
+            let plan =
+                || FinishPlan::new(self.gpu, kernels, problem, splits, transposed).map(Arc::new);
+            if let Some(finish) = finishes.entry(splits).or_insert_with(plan).clone() {
                 let seconds = choice.seconds + finish.seconds();
                 let multiply = DraftMultiply::Hopper { choice, planes: None, finish: Some(finish) };
                 found.push((seconds, partial.clone(), multiply));
             }
         }
-        Ok(())
     }
 
     /// `None` where the tensors' modes turn out not to fit tensor maps.
@@ -254,8 +261,7 @@ impl<'a> Search<'a> {
         let (multiply, finish) = match multiply {
             DraftMultiply::Portable(plan) => (Multiply::Portable(plan), None),
             DraftMultiply::Hopper { choice, planes, finish } => {
-                let [batches, rows, ..] = problem.sizes();
-                let part = finish.as_ref().map_or(0, |finish| batches * rows * finish.pitch());
+                let part = finish.as_ref().map_or(0, |finish| finish.plane());
                 let mapping = Mapping::new(&problem, &choice, part, self.gpu.properties())
                     .ok()?
                     .after(&repacks);

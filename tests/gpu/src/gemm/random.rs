@@ -187,6 +187,15 @@ fn shallow_products_of_every_depth() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn unaligned_weights_are_split_by_phase() {
+    let cases =
+        [(Shape::matmul(&[], [107, 531, 4099]), NT), (Shape::matmul(&[2], [41, 600, 3002]), NT)];
+    let setup = Setup { only: "swapped, rows taken by phase, K split", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[BF16, BIAS], &cases)), &["64x128x128", "128x128x64"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn small_matrices_that_take_many_copies() {
     let shapes = [[49, 128, 49], [95, 95, 95], [33, 33, 33]].map(|s| Shape::matmul(&[300], s));
     let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));

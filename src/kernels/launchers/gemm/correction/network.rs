@@ -38,9 +38,6 @@ impl<const IN: usize, const OUT: usize> Layer<IN, OUT> {
 
 /// What the uncorrected time is to be multiplied by.
 pub fn factor(features: &Features) -> f64 {
-    if features[36] > 0.5 && NETWORK.ranges[36][1] == 0.0 {
-        return 1.0;
-    } // TEMP
     let Network { ranges, first, second, last } = &NETWORK;
     let squash = |x: f32| x / (1.0 + x * x).sqrt();
     let known = std::array::from_fn(|i| features[i].max(ranges[i][0]).min(ranges[i][1]));

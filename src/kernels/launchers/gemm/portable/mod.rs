@@ -87,17 +87,20 @@ pub(super) struct FinishPlan {
 }
 
 impl FinishPlan {
-    /// The plan for this many partial results, which may be none; `None` if its kernel was not
-    /// built. They hold the accumulator's type, packed as `[splits, batch, rows, pitch]`. Those of a
-    /// gated pair's second weight follow all those of the first.
+    /// That of [`Finish::plan`], if its kernel was built.
     pub fn new(
         gpu: &Gpu,
-        kernels: &'static PortableKernels,
+        kernels: &PortableKernels,
         problem: &Problem,
         splits: usize,
-    ) -> Result<Option<Self>> {
-        let finish = Finish::plan(gpu.properties(), problem, splits);
-        Ok(finish.and_then(|finish| Self::of(gpu, kernels, problem, finish)))
+        transposed: bool,
+    ) -> Option<Self> {
+        Self::of(
+            gpu,
+            kernels,
+            problem,
+            Finish::plan(gpu.properties(), problem, splits, transposed)?,
+        )
     }
 
     fn of(gpu: &Gpu, kernels: &PortableKernels, problem: &Problem, finish: Finish) -> Option<Self> {
@@ -110,9 +113,9 @@ impl FinishPlan {
         self.finish.seconds
     }
 
-    /// The elements from one row of a partial result to the next.
-    pub fn pitch(&self) -> usize {
-        self.finish.pitch()
+    /// The elements of one partial result.
+    pub fn plane(&self) -> usize {
+        self.finish.plane()
     }
 
     /// # Safety
@@ -191,16 +194,12 @@ impl PortablePlan {
     pub const FEATURES: usize = ROUTES + 3 + size_of::<Own>() / size_of::<f64>();
 
     /// The fastest by the cost model first. Empty if no kernel that was built takes the problem.
-    pub fn candidates(
-        gpu: &Gpu,
-        kernels: &'static PortableKernels,
-        problem: &Problem,
-    ) -> Result<Vec<Self>> {
+    pub fn candidates(gpu: &Gpu, kernels: &PortableKernels, problem: &Problem) -> Vec<Self> {
         let (card, reads_addend) = (gpu.properties(), problem.reads.addend);
         let plan = |seconds, route| Self { route, seconds, reads_addend };
         if problem.sizes()[3] == 0 {
-            let finish = FinishPlan::new(gpu, kernels, problem, 0)?.map(Box::new);
-            return Ok(Vec::from_iter(finish.map(|f| plan(f.seconds(), Route::Empty(f)))));
+            let finish = FinishPlan::new(gpu, kernels, problem, 0, false).map(Box::new);
+            return Vec::from_iter(finish.map(|f| plan(f.seconds(), Route::Empty(f))));
         }
         // `None` if there is a finish, and its kernel was not built.
         let finishing = |finish: &Option<Finish>| match finish.clone() {
@@ -246,7 +245,7 @@ impl PortablePlan {
             .chain(few_channels)
             .collect();
         plans.sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
-        Ok(plans)
+        plans
     }
 
     /// What the cost model expects it to take, launches included.

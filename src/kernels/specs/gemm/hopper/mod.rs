@@ -27,6 +27,7 @@ pub use mapping::{Map, Mapping};
 pub use menu::{bundled_tilings, configurations};
 pub use params::HopperParams;
 pub use planes::{Planes, PlanesParams};
+pub use sides::PHASES;
 pub use tiles::Tiles;
 pub use tiling::{Config, Form, Store, Tiling};
 

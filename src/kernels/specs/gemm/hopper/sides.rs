@@ -14,7 +14,7 @@ pub(super) const RIGHT: usize = 1;
 /// The digits of the kernel's odometer.
 pub(super) const MAX_DEPTH_MODES: usize = 3;
 /// Rows of 16-bit elements that are this many apart are equally aligned.
-pub(super) const PHASES: usize = 8;
+pub const PHASES: usize = 8;
 /// Of addresses and strides that TMA takes.
 const ALIGNMENT: isize = 16;
 

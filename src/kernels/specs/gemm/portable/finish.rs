@@ -40,7 +40,7 @@ pub(super) fn declare(ending: &Ending, recipe: &Recipe) -> Kernel<FinishParams> 
 /// A launch of the kernel that adds partial results.
 ///
 /// They hold the accumulator's type, packed as `[splits, batch, rows, pitch]` from a 16-byte
-/// boundary. Those of a gated pair's second weight follow all those of the first.
+/// boundary, where the pitch is whole runs. Those of a gated pair's second weight follow all those of the first.
 #[derive(Clone)]
 pub struct Finish {
     /// Which kernel.
@@ -53,12 +53,18 @@ pub struct Finish {
 }
 
 impl Finish {
-    /// The launch for this many partial results, which may be none. `None` past the kernel's limits.
-    pub fn plan(card: &Properties, problem: &Problem, splits: usize) -> Option<Self> {
-        Self::oriented(card, &simplified(problem), u16::try_from(splits).ok()?.into(), false)
+    /// The launch for this many partial results, which may be none. With `transposed`, those have
+    /// rows and columns the other way round. `None` past the kernel's limits.
+    pub fn plan(
+        card: &Properties,
+        problem: &Problem,
+        splits: usize,
+        transposed: bool,
+    ) -> Option<Self> {
+        Self::oriented(card, &simplified(problem), u16::try_from(splits).ok()?.into(), transposed)
     }
 
-    /// With `transposed`, the partial results have rows and columns the other way round.
+    /// For a problem that is simplified.
     pub(super) fn oriented(
         card: &Properties,
         problem: &Problem,
@@ -101,11 +107,6 @@ impl Finish {
         })
     }
 
-    /// The elements from one row of a partial result to the next.
-    pub fn pitch(&self) -> usize {
-        self.params.runs_in_line.get() as usize * RUN
-    }
-
     /// The elements of one partial result.
     pub fn plane(&self) -> usize {
         self.params.runs as usize * RUN
@@ -126,7 +127,7 @@ impl Finish {
 }
 
 /// The same product, written as bare sums where [`Finish`] reads them.
-pub(super) fn into_partials(problem: &Problem, transposed: bool) -> Problem {
+pub fn into_partials(problem: &Problem, transposed: bool) -> Problem {
     let turned = |mut problem: Problem| {
         if transposed {
             mem::swap(&mut problem.rows, &mut problem.columns);

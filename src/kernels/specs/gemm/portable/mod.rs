@@ -30,7 +30,7 @@ mod words;
 
 pub use bands::{BandKernel, BandParams, Bands};
 pub use few_channels::{FewChannels, FewChannelsKernel, FewChannelsParams};
-pub use finish::{Finish, FinishParams};
+pub use finish::{Finish, FinishParams, into_partials};
 pub use main_loop::{LoopKernel, LoopParams, Tiled};
 pub use output::Ending;
 pub use shallow::{Shallow, ShallowKernel, ShallowParams};

@@ -128,7 +128,7 @@ fn f32_gains_from_whole_tiles_that_need_no_transposing() {
 
 #[test]
 fn many_splits_of_a_small_output_are_spread_over_threads() {
-    let grid = |splits| Finish::plan(&CARD, &batched(1, [1, 4096, 8]), splits).unwrap().grid;
+    let grid = |splits| Finish::plan(&CARD, &batched(1, [1, 4096, 8]), splits, false).unwrap().grid;
     assert_eq!([0, 1, 132].map(grid), [4, 4, 128]);
 }
 
