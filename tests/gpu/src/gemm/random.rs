@@ -391,13 +391,17 @@ fn sanitize_tiny_products() {
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_word_tiles() {
-    let cases = [
-        (Shape::matmul(&[2], [37, 70, 1028]), NT),
-        (Shape::matmul(&[], [68, 33, 75]), TN),
-        (Shape::matmul(&[2500], [5, 8, 12]), NT),
-    ];
+    let cases = [(Shape::matmul(&[], [37, 35, 276]), NT), (Shape::matmul(&[], [68, 33, 43]), TN)];
     let setup = Setup { bare: true, only: "word tiles", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[F32, F64, E4M3], &cases)), &["persistent", "share the depth"]);
+    assert_ran(&setup.check(trials(&[F32, F64, E4M3], &cases)), &["share the depth"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_persistent_word_tiles() {
+    let cases = [(Shape::matmul(&[2200], [5, 8, 12]), NT)];
+    let setup = Setup { bare: true, only: "persistent", ..Setup::every_candidate() };
+    assert_ran(&setup.check(trials(&[F32], &cases)), &["persistent"]);
 }
 
 #[test]

@@ -101,14 +101,12 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             tile(128, 256),
             tile(128, 192).in_turns(),
             tile(128, 192).down_to(136).in_turns().transposed(),
-            tile(64, 128).deep(2),
             tile(64, 64).deep(2),
         ],
         _ if narrow_output => {
             let mut tilings = vec![
                 tile(128, 256).down_to(136),
                 tile(128, 128).in_turns(),
-                tile(256, 64).in_turns(),
                 tile(64, 128).down_to(72).deep(2),
             ];
             if flavor.fusion != Fusion::Affine(Activation::Relu) {
@@ -118,6 +116,9 @@ pub fn bundled_tilings(flavor: &Flavor) -> Vec<Tiling> {
             if flavor.fusion == Fusion::Affine(Activation::Gelu) {
                 tilings.push(tile(128, 128).down_to(72));
                 tilings.extend([tile(64, 64).down_to(24).deep(2), tile(64, 32).deep(4)]);
+            } else {
+                // For convolutions with few filters.
+                tilings.push(tile(256, 64).in_turns());
             }
             tilings
         }
@@ -143,7 +144,6 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         tile(256, 160).down_to(136),
         tile(192, 128).down_to(72),
         tile(128, 128).down_to(72),
-        small.down_to(104),
         // An MN-major operand comes only in the roundest width of a kernel.
         tile(128, 160),
         tile(128, 96),
