@@ -93,6 +93,8 @@ pub struct Setup<'a> {
     pub every_candidate: bool,
     /// Keeps to the candidates whose description has these words.
     pub only: &'a str,
+    /// Keeps to so many of those, in place of [`CANDIDATES`].
+    pub most: Option<usize>,
     pub skew: usize,
     /// Leaves the inputs no margins, so that compute-sanitizer sees a read outside them.
     pub bare: bool,
@@ -188,7 +190,8 @@ impl<A: Element, B: Element, D: Element> Typed<A, B, D> {
             for planner in planners.iter().filter(|_| setup.every_candidate) {
                 let all = planner.candidates(&product)?.into_iter();
                 plans.extend(
-                    all.filter(|plan| plan.to_string().contains(setup.only)).take(CANDIDATES),
+                    all.filter(|plan| plan.to_string().contains(setup.only))
+                        .take(setup.most.unwrap_or(CANDIDATES)),
                 );
             }
             let mut seen = HashSet::new();

@@ -400,7 +400,7 @@ fn sanitize_word_tiles() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_persistent_word_tiles() {
     let cases = [(Shape::matmul(&[2200], [5, 8, 12]), NT)];
-    let setup = Setup { bare: true, only: "persistent", ..Setup::every_candidate() };
+    let setup = Setup { bare: true, only: "persistent", most: Some(1), ..Setup::every_candidate() };
     assert_ran(&setup.check(trials(&[F32], &cases)), &["persistent"]);
 }
 

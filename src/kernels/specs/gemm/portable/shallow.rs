@@ -107,7 +107,7 @@ impl Shallow {
         let strips = to.outer.size.div_ceil(STRIP[0]);
         let side_by_side = u64::from(to.batch.size) * u64::from(unbanded.warps_across.get());
         // Bands that take one wave, or else short ones for many.
-        let filling = [4, 8, MOST_WARPS].map(|warps| {
+        let filling = [MOST_WARPS / 2, MOST_WARPS].map(|warps| {
             let bands = u64::from(warps * card.multiprocessors) / side_by_side;
             strips.div_ceil(bands.max(1) as u32)
         });
