@@ -7,6 +7,7 @@ mod numerics;
 mod pitfalls;
 mod plans;
 mod random;
+mod sanitize;
 #[allow(dead_code, reason = "build.rs uses the rest")]
 mod spec;
 mod streams;

@@ -1,7 +1,6 @@
 //! Random products of every kind, and every kernel on products that reach its edges.
 //!
-//! `TILEWRIGHT_SEED=n` draws other products. The `sanitize_` tests are few enough for
-//! compute-sanitizer.
+//! `TILEWRIGHT_SEED=n` draws other products.
 
 use std::env;
 
@@ -19,7 +18,7 @@ const WORK: usize = 20_000_000;
 pub const NT: Strides = Strides::Packed([false, true, false]);
 pub const NN: Strides = Strides::Packed([false; 3]);
 pub const TN: Strides = Strides::Packed([true, false, false]);
-const ALL_TURNED: Strides = Strides::Packed([true; 3]);
+pub const ALL_TURNED: Strides = Strides::Packed([true; 3]);
 
 pub fn seeds() -> impl Iterator<Item = u64> {
     env::var("TILEWRIGHT_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() << 32)..
@@ -86,10 +85,10 @@ pub fn trials(flavors: &[Flavor], cases: &[(Shape, Strides)]) -> Vec<Trial> {
         .collect()
 }
 
-const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
-const I8: Flavor = Flavor::of::<i8, i8, i32>();
-const F32: Flavor = Flavor::of::<f32, f32, f32>();
-const F64: Flavor = Flavor::of::<f64, f64, f64>();
+pub const E4M3: Flavor = Flavor::of::<F8E4M3, F8E4M3, bf16>();
+pub const I8: Flavor = Flavor::of::<i8, i8, i32>();
+pub const F32: Flavor = Flavor::of::<f32, f32, f32>();
+pub const F64: Flavor = Flavor::of::<f64, f64, f64>();
 pub const BIAS: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Identity));
 pub const GELU: Flavor = BF16.with_fusion(Fusion::Affine(Activation::Gelu));
 pub const SWIGLU: Flavor = BF16.with_fusion(Fusion::SwiGlu);
@@ -276,7 +275,7 @@ pub fn assert_ran(paths: &[String], ways: &[&str]) {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn every_way_in_which_blocks_share_work() {
     let shapes = [([338, 840, 1216], NT), ([450, 264, 712], ALL_TURNED), ([2120, 2184, 320], NN)];
-    let flavors = [BF16, GELU, E4M3, Flavor::of::<i8, i8, i32>()];
+    let flavors = [BF16, GELU, E4M3, I8];
     let trials = flavors
         .into_iter()
         .flat_map(|flavor| shapes.map(|(sizes, strides)| in_place(flavor, sizes, strides)));
@@ -323,117 +322,4 @@ fn every_width_of_every_tile() {
         assert!(job.path(Way::Plan(job.plans() - 1)).contains(tile), "no plan said `{tile}`");
         (0..job.plans()).for_each(|plan| job.check(Way::Plan(plan)));
     });
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_shared_work() {
-    let setup = Setup { bare: true, ..Setup::every_candidate() };
-    let paths = setup.check([in_place(BF16, [200, 296, 1400], NT)]);
-    assert_ran(&paths, &["halve each tile", "2x2"]);
-}
-
-/// Checks each trial with the best plan that names each tile.
-fn check_named_tiles(tiles: &[&str], trials: &[Trial]) {
-    let cases = Vec::from_iter(tiles.iter().flat_map(|tile| trials.iter().map(move |t| (tile, t))));
-    in_parallel(&cases, |gpu, stream, (tile, trial)| {
-        let setup = Setup { bare: true, only: tile, ..Setup::every_candidate() };
-        let mut job = setup.job(gpu, stream, trial);
-        let way = (0..job.plans()).map(Way::Plan).find(|&way| job.path(way).contains(**tile));
-        job.check(way.unwrap_or_else(|| panic!("no plan said `{tile}`")));
-    });
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_the_ends_of_tiles() {
-    let tiles = [
-        "held pieces",
-        "4 stages, 2 consumers, transposed store by 64",
-        "4 stages, 3 consumers, transposed store by 32",
-        "ping-pong, transposed store by 64",
-        "ping-pong, no clusters",
-        "ping-pong, transposed store by 16, no clusters",
-    ];
-    let adding = in_place(BF16, [200, 296, 400], NT);
-    let trials = [Trial { addend: Addend::None, beta: 0.0, ..adding.clone() }, adding];
-    check_named_tiles(&tiles, &trials);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_chosen_plans() {
-    let flavors = [GELU, SWIGLU, E4M3, F32, F64];
-    let every_third: Vec<_> = edge_cases().into_iter().step_by(3).collect();
-    let trials = [trials(&[BF16], &edge_cases()), trials(&flavors, &every_third)];
-    Setup { bare: true, ..Setup::default() }.check(trials.concat());
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_bands() {
-    let shapes = [[77, 41, 131], [3, 101, 77]].map(|sizes| Shape::matmul(&[3], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
-    let setup = Setup { bare: true, skew: 1, only: "bands", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["bands"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_tiny_products() {
-    let shapes = [[37, 19, 7], [3, 41, 531]].map(|sizes| Shape::matmul(&[2], sizes));
-    let cases =
-        shapes.into_iter().flat_map(|shape| [NT, ALL_TURNED].map(|way| (shape.clone(), way)));
-    let setup = Setup { bare: true, skew: 1, only: "tiny", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16, GELU, F32, F64], &Vec::from_iter(cases))), &["tiny"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_word_tiles() {
-    let cases = [(Shape::matmul(&[], [37, 35, 276]), NT), (Shape::matmul(&[], [68, 33, 43]), TN)];
-    let setup = Setup { bare: true, only: "word tiles", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[F32, F64, E4M3], &cases)), &["share the depth"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_persistent_word_tiles() {
-    let cases = [(Shape::matmul(&[2200], [5, 8, 12]), NT)];
-    let setup = Setup { bare: true, only: "persistent", most: Some(1), ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[F32], &cases)), &["persistent"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_shallow_products() {
-    let shapes = [[37, 72, 7], [133, 8, 20], [5, 136, 31]].map(|sizes| Shape::matmul(&[2], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
-    let setup = Setup { bare: true, only: "shallow", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["shallow"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_small_matrices() {
-    let shapes =
-        [[49, 256, 49], [24, 24, 24], [64, 72, 20]].map(|sizes| Shape::matmul(&[7], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NN, TN].map(|way| (shape.clone(), way)));
-    let setup = Setup { bare: true, only: "small matrices", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["small matrices"]);
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_every_candidate() {
-    let cases = [(Shape::matmul(&[], [136, 72, 520]), NT), (Shape::matmul(&[], [9, 67, 261]), NN)];
-    Setup { bare: true, ..Setup::every_candidate() }.check(trials(&[BF16], &cases));
-}
-
-#[test]
-#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
-fn sanitize_bytes() {
-    let cases = [(Shape::matmul(&[], [264, 400, 528]), NT)];
-    check_named_tiles(&["128x96x", "128x160x", "256x128x"], &trials(&[E4M3], &cases));
-    check_named_tiles(&["128x192x"], &trials(&[I8], &cases));
 }
