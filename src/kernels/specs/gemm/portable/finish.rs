@@ -40,7 +40,8 @@ pub(super) fn declare(ending: &Ending, recipe: &Recipe) -> Kernel<FinishParams> 
 /// A launch of the kernel that adds partial results.
 ///
 /// They hold the accumulator's type, packed as `[splits, batch, rows, pitch]` from a 16-byte
-/// boundary, where the pitch is whole runs. Those of a gated pair's second weight follow all those of the first.
+/// boundary, where the pitch is whole runs. Those of a gated pair's second weight follow all those
+/// of the first.
 #[derive(Clone)]
 pub struct Finish {
     /// Which kernel.
