@@ -205,8 +205,9 @@ impl Words {
     fn new(job: &Job<'_>, shape: &Shape, finish: Option<Finish>, seconds: f64) -> Option<Self> {
         let (kernel, copiers) = (shape.kernel, 32 * shape.copying_warps);
         let left = job.sources[0].staged(shape.lines[0], shape.stage_depth, copiers, 0)?;
+        let left_bytes = shape.lines[0] * shape.stage_depth * kernel.word_bytes();
         let right =
-            job.sources[1].staged(shape.lines[1], shape.stage_depth, copiers, left.bytes)?;
+            job.sources[1].staged(shape.lines[1], shape.stage_depth, copiers, left_bytes)?;
         let plane = finish.as_ref().map_or(0, Finish::plane);
         let split_bytes = plane.checked_mul(kernel.sum_bytes() as usize)?;
         split_bytes.checked_mul(shape.splits as usize)?;

@@ -29,7 +29,6 @@ params! {
         lines: u32,
         /// Its place in a stage.
         at: u32,
-        bytes: u32,
         log_pitch: u32,
         line_step: u32,
         depth_step: u32,
@@ -99,7 +98,6 @@ impl WordSource {
             width,
             lines,
             at,
-            bytes: lines * depth * word_bytes,
             log_pitch: pitch.ilog2(),
             line_step,
             depth_step,
