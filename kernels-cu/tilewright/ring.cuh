@@ -12,17 +12,31 @@ namespace tw {
 template <unsigned kOffset, unsigned kStages, unsigned kProducers, unsigned kConsumerWarps,
           unsigned kStageBytes>
 struct Ring {
-    static constexpr unsigned stages = kStages, stage_bytes = kStageBytes;
+    static constexpr unsigned stage_bytes = kStageBytes;
     using Full = Barriers<kOffset, kStages, kProducers>;
     using Empty = Barriers<kOffset + kStages * kBarrierBytes, kStages, kConsumerWarps>;
 
     unsigned blocks = 1;
+    // A launch may use fewer than there are barriers for.
+    unsigned stages = kStages;
     unsigned stage = 0, parity = 0;
 
     // One thread calls this, and then all call `publish_mbarriers`.
     __device__ __forceinline__ void init() const {
         Full::init();
         Empty::init(kConsumerWarps * blocks);
+    }
+
+    // The same, but sooner: one thread of each of `kWarps` warps calls this, with its warp's
+    // number.
+    template <unsigned kWarps>
+    __device__ __forceinline__ void init_share(unsigned warp) const {
+#pragma unroll
+        for (unsigned first = 0; first < kStages; first += kWarps) {
+            if (first + warp >= kStages) return;
+            mbarrier_init(Full::at(first + warp), kProducers);
+            mbarrier_init(Empty::at(first + warp), kConsumerWarps * blocks);
+        }
     }
 
     // Producer: waits until the stage is empty.
@@ -40,7 +54,7 @@ struct Ring {
     // Producer in a cluster, before it ends: a block must outlive the other blocks' releases.
     __device__ __forceinline__ void drain() {
 #pragma unroll 1
-        for (unsigned i = 0; i < kStages; ++i, advance()) wait_empty();
+        for (unsigned i = 0; i < stages; ++i, advance()) wait_empty();
     }
 
     // Consumer: waits until the stage is full.
@@ -58,17 +72,18 @@ struct Ring {
     }
 
     __device__ __forceinline__ unsigned previous_stage() const {
-        return stage ? stage - 1 : kStages - 1;
+        return stage ? stage - 1 : stages - 1;
     }
 
     __device__ __forceinline__ void advance() {
-        if (++stage == kStages) stage = 0, parity ^= 1;
+        if (++stage == stages) stage = 0, parity ^= 1;
     }
 
     // Passes over stages that other consumers take.
     __device__ __forceinline__ void skip(unsigned count) {
-        parity ^= (stage + count) / kStages % 2;
-        stage = (stage + count) % kStages;
+        // A division by a variable would leave the uniform registers.
+#pragma unroll 1
+        for (stage += count; stage >= stages; stage -= stages) parity ^= 1;
     }
 };
 

@@ -90,6 +90,28 @@ fn a_tile_is_narrowed_to_fill_its_wave_and_stores_its_last_piece_by_another_map(
 }
 
 #[test]
+fn a_launch_takes_more_stages_only_in_room_that_it_leaves_free() {
+    let configs = configurations(&Recipe::new(vec![BF16]).unwrap(), bundled_tilings);
+    let end =
+        |config: &Config, name| Tiles::new(config).unwrap().shared.region(name).unwrap().end();
+    let ends = Vec::from_iter(configs.iter().map(|c| [end(c, "Slack"), end(c, "Staging")]));
+    let mut over_buffers = 0;
+    for sizes in [[120, 168, 1736], [512, 1280, 640], [512, 1280, 8192], [8192, 5000, 4096]] {
+        let (problem, resident) = (matmul(sizes), [132, 66, 32, 15]);
+        let all = choices(&problem, &configs, &Properties::H100, &resident, Output::Callers);
+        for choice in all.unwrap() {
+            let place = configs.iter().position(|config| *config == choice.config).unwrap();
+            let ([m, _, k], [slack, staging]) = (choice.config.tiling.tile.data, ends[place]);
+            let bytes = i64::from(choice.stages * (m + choice.width) * k * 2);
+            let is_one_long_wave = sizes[0] <= 512 && sizes[2] > 640;
+            assert!(bytes <= if is_one_long_wave { staging } else { slack }, "{choice}");
+            over_buffers += usize::from(bytes > slack);
+        }
+    }
+    assert!(over_buffers > 0);
+}
+
+#[test]
 fn a_kernel_with_a_bias_replaces_the_plain_one_of_its_tile() {
     let bias = BF16.with_fusion(Fusion::Affine(Activation::Identity));
     let count = |flavors: &[Flavor]| {
@@ -216,7 +238,7 @@ fn pairs_can_share_the_rows_that_are_taken_by_phase() {
     let [a, b, d] = [[1001, 1005], [1005, 1003], [1001, 1003]].map(|lengths| packed(&lengths));
     let (problem, _) = lower(&Product::matmul(a, b, d)).repacked(&[Tensor::B], Major::Mn).unwrap();
     let leading = Vec::from_iter(ranked(&problem).unwrap()[..8].iter().map(Choice::to_string));
-    let shares = |choice: &String| choice.ends_with("pairs share A, rows taken by phase");
+    let shares = |choice: &String| choice.contains("pairs share A, rows taken by phase");
     assert!(leading.iter().any(shares), "{leading:#?}");
 }
 

@@ -24,6 +24,11 @@ __device__ __forceinline__ bool reads_vectors(const HookOperands& hook) {
     return kServesLinear ? hook.column0.data || has_scales(hook) : kRowVectors + kColumnVectors > 0;
 }
 
+// The columns that a tile of this launch writes.
+__device__ __forceinline__ unsigned width_of(const HopperParams& p) {
+    return kNarrowest < kWidest ? p.target.width : kWidest;
+}
+
 using Sums = Accumulator[kBlocks][kValues];
 
 constexpr __host__ __device__ unsigned row_of(unsigned lane, int value) {

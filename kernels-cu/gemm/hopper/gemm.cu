@@ -15,6 +15,7 @@
 
 // The stores of the last tile have left the staging buffers after this many steps.
 constexpr unsigned kStepsBeforePrepare = 3;
+constexpr unsigned kLoaders = 2;
 constexpr unsigned kConsumers = kConsumerWarps / tw::kWarpgroupWarps;
 
 // Calls `use` with the `Step` of this launch's main loop.
@@ -24,6 +25,17 @@ __device__ __forceinline__ void with_step(unsigned variant, Use use) {
         if (variant / kVariantsInLoop != kLoop) return with_step<kLoop + 1>(variant, use);
     }
     use(Step<kLoop>{});
+}
+
+// The left stages have one size, and the right ones that of the launch's width.
+__device__ __forceinline__ unsigned right_stage(const HopperParams& p, unsigned stage) {
+    if (!kVariesStages && kNarrowest == kWidest) return Smem::Right::at(stage);
+    const Operand& right = p.operands.data[kRight];
+    return Smem::Left::at() + right.first_stage + stage * right.stage_stride;
+}
+
+__device__ __forceinline__ unsigned right_slab_bytes(const HopperParams& p) {
+    return kSlabs > 1 ? p.operands.data[kRight].slab_bytes : 0;
 }
 
 // A warpgroup's wgmmas end together. Where they are all that reads a stage, one warp releases it
@@ -83,7 +95,7 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
         with_step(p.variant, [&](auto step) {
             const auto issue = [&](auto& part, unsigned stage, int block) {
                 step.issue(part, 0, Smem::Left::at(stage), me.first_row + block * kBlockRows,
-                           Smem::Right::at(stage), false);
+                           right_stage(p, stage), right_slab_bytes(p), false);
             };
             if constexpr (kBlockScaled) {
                 tw::sum_scaled_stages(sums, ring, steps, issue, BlockScales{me.warp_row});
@@ -100,8 +112,8 @@ __device__ __forceinline__ void sum_tile(Sums& sums, const HopperParams& p, cons
                 ring.wait_full(), me.mask_lead(ring.stage, tile.lead);
             tw::issue_stages<true>(ring, first, end, [&](unsigned stage, bool add) {
                 Step<0>::issue(sums, variant, Smem::Left::at(stage), me.first_row,
-                               Smem::Right::at(stage), add, Smem::Ring::Full::at(stage),
-                               ring.parity);
+                               right_stage(p, stage), right_slab_bytes(p), add,
+                               Smem::Ring::Full::at(stage), ring.parity);
             });
         };
         if constexpr (kPingPong) {
@@ -167,7 +179,7 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
             ring.skip(p.steps);
             continue;
         }
-        const Halves halves(warp);
+        const Halves halves(warp, width_of(p));
         if (tile.halved) tile.live = halves.keeps();
         if (kGrouped && tile.left + me.warp_row >= tile.row_end) tile.live = false;
         Sums sums;
@@ -184,16 +196,14 @@ __device__ __forceinline__ void consume(const HopperParams& p, unsigned warp, Wa
     store.finish();
 }
 
-// Two warps load an operand each. A third sets up the ring while they find their first tile, as
-// every clock before the first load counts in a small product, and then fetches any scales.
+// Two warps load an operand each, and a third fetches any scales.
 __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Walk walk,
                                         Smem::Ring ring) {
-    const bool loads = warp < 2, helps = warp == 2;
+    const bool loads = warp < kLoaders, helps = warp == kLoaders;
     Loader loader(p, static_cast<Side>(warp % 2), walk);
     if (kGrouped) tw::wait_for_previous_grid();
     const bool has_tile = loads && loader.next_tile();
     if (kPhased && has_tile && tw::elect_one()) tw::prefetch_map(loader.map());
-    if (helps && tw::elect_one()) ring.init();
     if (kMayHalve && warp == 3 && tw::elect_one()) Halves::init();
     tw::publish_mbarriers(ring.blocks > 1);
     if (has_tile) {
@@ -210,10 +220,14 @@ __device__ __forceinline__ void produce(const HopperParams& p, unsigned warp, Wa
 
 __device__ __forceinline__ void gemm(const HopperParams& p) {
     const unsigned warp = tw::warp_index();
-    if (warp <= kRight && tw::elect_one())
+    if (warp < kLoaders && tw::elect_one())
         tw::prefetch_map(p.maps.data[warp == kLeft ? kLeftMap : kRightMap]);
     const Walk walk(p.tiles);
-    const Smem::Ring ring{walk.blocks()};
+    const Smem::Ring ring{walk.blocks(), kVariesStages ? p.stages : Smem::Left::count};
+    // Every clock before the first load counts in a small product, so the loaders go on to find
+    // their first tile, and all other warps set up the ring.
+    if (warp >= kLoaders && tw::elect_one())
+        ring.init_share<tw::kWarpgroupWarps - kLoaders + kConsumerWarps>(warp - kLoaders);
     if (warp < tw::kWarpgroupWarps) {
         tw::take_producer_registers<Registers>();
         produce(p, warp, walk, ring);

@@ -8,7 +8,7 @@
 
 class Halves {
 public:
-    __device__ __forceinline__ explicit Halves(unsigned warp) : warp_(warp) {}
+    __device__ __forceinline__ Halves(unsigned warp, unsigned width) : warp_(warp), width_(width) {}
 
     // One thread calls this, before `publish_mbarriers`.
     static __device__ __forceinline__ void init() {
@@ -21,7 +21,8 @@ public:
     // Leaves whole sums in the warps that keep their rows.
     __device__ __forceinline__ void add_up(Sums& sums) const {
         const unsigned lane = tw::lane_index(), full = Smem::HalfFull::at(warp_ % kKeepers);
-        if (keeps() && lane == 0) tw::mbarrier_arrive_expecting(full, Smem::Half::bytes);
+        if (keeps() && lane == 0)
+            tw::mbarrier_arrive_expecting(full, Smem::Half::bytes / kWidest * width_);
         if (lane < 2) tw::mbarrier_arrive_in_block(Smem::Summed::at(), lane);
         tw::mbarrier_wait(Smem::Summed::at(), 0);
         const unsigned half = Smem::Half::at(warp_ % kKeepers);
@@ -44,13 +45,19 @@ private:
         return half + HalfTile::offset(tw::lane_index(), value) * unsigned{sizeof(Accumulator)};
     }
 
-    static __device__ __forceinline__ void send(const Sums& sums, unsigned half, unsigned full) {
-#pragma unroll
-        for (int i = 0; i < kBlocks * kValues; i += kQuad)
-            tw::send_four(place(half, i), &sums[i / kValues][i % kValues], full);
+    // A narrower tile has no sums in its last accumulators, and never stores what they hold.
+    __device__ __forceinline__ bool has(int value) const {
+        const unsigned column = column_of(0, value % kValues);
+        return kNarrowest == kWidest || column < kNarrowest || column < width_;
     }
 
-    static __device__ __forceinline__ void receive(Sums& sums, unsigned half) {
+    __device__ __forceinline__ void send(const Sums& sums, unsigned half, unsigned full) const {
+#pragma unroll
+        for (int i = 0; i < kBlocks * kValues; i += kQuad)
+            if (has(i)) tw::send_four(place(half, i), &sums[i / kValues][i % kValues], full);
+    }
+
+    __device__ __forceinline__ void receive(Sums& sums, unsigned half) const {
 #pragma unroll
         for (int i = 0; i < kBlocks * kValues; i += kQuad) {
             const Quad theirs = *tw::shared_pointer<Quad>(place(half, i));
@@ -64,5 +71,5 @@ private:
     // Integer sums wrap, as they do in the tensor cores.
     static __device__ __forceinline__ void add(int& sum, unsigned part) { sum += part; }
 
-    unsigned warp_;
+    unsigned warp_, width_;
 };

@@ -15,7 +15,7 @@ public:
         Tile tile;
         if (!walk_.next(tile)) return false;
         tile_ = tile;
-        place_ = locate(operand_.placement, tile);
+        place_ = locate(operand_.placement, modes().digits, tile);
         // The right operand is MN-major then, so its depth is free to start anywhere.
         if (kPhased && side_ == kRight) place_.at[1] -= tile.lead;
         return true;
@@ -40,7 +40,7 @@ public:
         if (tw::elect_one()) {
 #pragma unroll 1
             for (; step < end; step += turns) {
-                Coordinates at = moved(place_, operand_.next_depth.data[0], step);
+                Coordinates at = stepped(place_, step);
 #pragma unroll 1
                 for (unsigned box = 0; box < operand_.boxes >> is_gated();
                      ++box, at = moved(at, operand_.next_box)) {
@@ -71,6 +71,7 @@ private:
         unsigned first_box, readers, ranks, boxes;
     };
 
+    __device__ __forceinline__ const Modes& modes() const { return p_.modes.data[side_]; }
     __device__ __forceinline__ bool is_gated() const { return kUsesSecond && side_ == kGatedSide; }
     __device__ __forceinline__ bool is_shared() const { return walk_.shift(other_side()) > 0; }
 
@@ -96,6 +97,12 @@ private:
         return place;
     }
 
+    __device__ __forceinline__ Coordinates stepped(Coordinates place, int steps) const {
+        place.at[0] += steps * operand_.next_step.data[0];
+        place.at[1] += steps * operand_.next_step.data[1];
+        return place;
+    }
+
     // A lone thread takes several clocks for each instruction, and small tiles wait for it. So
     // whatever can be is decided outside the loop over the first digit of depth.
     template <Way kWay>
@@ -110,12 +117,10 @@ private:
         }
         const unsigned bytes =
             operand_.stage_bytes - (operand_.boxes - share.boxes) * operand_.box_bytes;
-        const unsigned first_stage = (side_ == kLeft ? Smem::Left::at() : Smem::Right::at()) +
-                                     share.first_box * operand_.box_bytes;
-        const unsigned stage_stride = side_ == kLeft ? Smem::Left::stride : Smem::Right::stride;
-        const auto& [along, across, beyond] = operand_.next_depth.data;
+        const unsigned first_stage =
+            Smem::Left::at() + operand_.first_stage + share.first_box * operand_.box_bytes;
         const unsigned run = first_digit_steps(p_, tile_), stride = 1 + halved();
-        Coordinates start = moved(place_, along, halved() ? blockIdx.x % 2 : 0);
+        Coordinates start = stepped(place_, halved() ? blockIdx.x % 2 : 0);
         if (!kUsesSecond) start = moved(start, operand_.next_box, share.first_box);
         if (kWay == Way::kWindows) find_window(start, share.first_box);
         // As late as can be: what comes before runs while the previous kernel ends.
@@ -128,20 +133,19 @@ private:
             do {
                 ring.wait_empty();
                 if (tw::elect_one()) {
-                    const unsigned to = first_stage + ring.stage * stage_stride;
+                    const unsigned to = first_stage + ring.stage * operand_.stage_stride;
                     if constexpr (kWay == Way::kWindows) {
                         load_pixels(share, at, to, ring.expect(bytes));
                     } else {
                         load_stage<kWay == Way::kShared>(share, at, to, ring.expect(bytes));
                     }
                 }
-                // The first digit is one of a map's first two dimensions.
-                at.at[0] += stride * along.by.data[0];
-                at.at[1] += stride * along.by.data[1];
+                at = stepped(at, stride);
                 ring.advance();
             } while (--steps > 0);
-            start = moved(start, across);
-            if (++middle == p_.depth_counts.data[1]) middle = 0, start = moved(start, beyond);
+            start = moved(start, modes().next_run);
+            if (++middle == p_.depth_counts.data[1])
+                middle = 0, start = moved(start, modes().next_wrap);
         }
     }
 

@@ -37,7 +37,7 @@ __device__ __forceinline__ void load_scales(const HopperParams& p, Walk walk, Sm
     const Scales& scales = p.scales;
     const unsigned lane = tw::lane_index();
     for (Tile tile; walk.next(tile);) {
-        const unsigned first_row = follow(p.target.placement.axes.data[1], tile) + lane;
+        const unsigned first_row = locate(p.target, tile).at[1] + lane;
         const unsigned column_block =
             min(tile.right * kWidest / kScaleBlock, scales.last_column_block);
         const float* right =

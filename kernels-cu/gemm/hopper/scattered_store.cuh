@@ -13,7 +13,7 @@ public:
         : p_(p), warp_row_(warp_row) {}
     __device__ __forceinline__ void prepare(const Tile& tile) {
         const Target& target = p_.target;
-        origin_ = locate(target.placement, tile);
+        origin_ = locate(target, tile);
         const unsigned right = min(origin_.at[0] + tw::lane_index(), target.lengths.data[0] - 1);
         const unsigned left = min(origin_.at[1] + warp_row_ + tw::lane_index() % kWarpRows,
                                   target.lengths.data[1] - 1);

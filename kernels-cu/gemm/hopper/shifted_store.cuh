@@ -63,9 +63,9 @@ private:
     // A tile stops where the last one starts, which may have stepped back.
     __device__ __forceinline__ void find(const Tile& tile) {
         const Target& target = p_.target;
-        origin_ = locate(target.placement, tile);
+        origin_ = locate(target, tile);
         const auto left = [&](int d, unsigned end) {
-            const unsigned last = target.placement.axes.data[d].limit;
+            const unsigned last = target.placement.ramps.data[d].limit;
             return int(min(origin_.at[d] < last ? last : end, end)) - origin_.at[d];
         };
         columns_ = min(left(0, target.lengths.data[0]), int(target.width));

@@ -12,27 +12,24 @@ constexpr int kPiecesAcross = (kWidest + kPieceColumns - 1) / kPieceColumns,
 constexpr int kFirstHeld = kPieces - kHeldPieces;
 // Where a tile's column vectors fit in registers beside its sums and the epilogue's own.
 constexpr int kEpilogueRegisters = 52 + 20 * kOutputBlocks;
-constexpr int kSumRegisters =
-    (kBlocks + kPromotes) * kValues + kHeldPieces * Run::kInPiece * Run::kWords;
 constexpr int kVectorRegisters = 2 * kPiecesAcross * RightSide::kVectors;
 constexpr bool kLoadsVectorsEarly =
     kVectorRegisters > 0 &&
     kSumRegisters + kVectorRegisters + kEpilogueRegisters <= Registers::consumer;
 // Else they are loaded a piece ahead, unless ping-pong hides their latency.
 constexpr bool kLoadsVectorsAhead = !kLoadsVectorsEarly && !kPingPong;
+// Large tiles in ping-pong have no registers to keep their place in, and time to spare for it.
+constexpr bool kFindsLate = kPingPong && kSumRegisters >= 128;
 constexpr int kTeams = kConsumerWarps / kTeamWarps, kBuffers = Smem::Staging::count / kTeams;
 // A buffer is refilled with addend this many pieces after its store, which has then left it.
 constexpr int kRefillLag = kBuffers / 4;
 // A block's last tile needs no refills: the rest of its addend lands where the stages were.
 // Their addresses would spill beside the most sums.
-constexpr int kSpareBuffers = kSumRegisters < 192 ? Smem::Spare::count / kTeams : 0;
+constexpr int kSpareBuffers = kHasSpareRegisters ? Smem::Spare::count / kTeams : 0;
 // Without an addend it waits for no buffer: pieces go out through the rows of the left stages that
-// only their own warpgroup read.
-constexpr unsigned kStageRowBytes = 128, kRowsBytes = kTileRows * kStageRowBytes;
-constexpr bool kOwnsStageRows = kPingPong || kConsumerWarps == tw::kWarpgroupWarps
-                                    ? Smem::Left::bytes >= kRowsBytes
-                                    : Smem::Left::bytes == kRowsBytes;
-constexpr int kStagePieces = kOwnsStageRows ? Smem::Ring::stages * kOutputBlocks : 0;
+// only their own warpgroup read. Where all can, the launch may have laid stages over the buffers.
+constexpr unsigned kStageRowBytes = 128;
+constexpr int kFirstInStage = kLastTileSkipsBuffers ? 0 : kBuffers;
 
 class Store {
 public:
@@ -50,7 +47,7 @@ public:
     __device__ __forceinline__ unsigned delay(unsigned steps) const {
         constexpr unsigned kGoldenRatio = 0x9E3779B9, kLargeTile = 128 * 176;
         if (!has_addend(p_)) return 0;
-        const bool is_large = kTileRows * width() >= kLargeTile;
+        const bool is_large = kTileRows * width_of(p_) >= kLargeTile;
         const unsigned left = min(steps, is_large ? 64 : 32);
         const unsigned consumer = (blockIdx.x * kConsumerWarps + warp_) / tw::kWarpgroupWarps;
         return steps - left + (is_large ? __umulhi(consumer * kGoldenRatio, left - left / 4) : 0);
@@ -60,7 +57,7 @@ public:
     // finds this one, and fetches its addend.
     __device__ __forceinline__ void prepare(const Tile& tile) {
         send_held();
-        if (!kPingPong || reads_operands()) find(tile);
+        if (!kFindsLate || reads_operands()) find(tile);
         if (reads_operands()) fetch_vectors();
         if (!has_addend(p_) || !tile.live || !leads()) return;
         tw::wait_stores_read();
@@ -76,10 +73,9 @@ public:
 
     __device__ __forceinline__ void store(const Tile& tile, const Sums& sums,
                                           const Smem::Ring& ring, bool is_last) {
-        // Ping-pong has time to spare here, and no registers to keep the place in.
-        if (kPingPong) find(tile);
+        if (kFindsLate) find(tile);
         // In ping-pong, the other consumer may still read a stage that this tile did not use.
-        uses_stages_ = is_last && (!kPingPong || p_.steps >= Smem::Ring::stages);
+        uses_stages_ = is_last && (!kPingPong || p_.steps >= ring.stages);
         // Apart, so that a product spends nothing on what it does not have.
         const bool uses_spares =
             kSpareBuffers > 0 && has_addend(p_) && is_last && has_piece(kBuffers);
@@ -139,7 +135,7 @@ private:
         constexpr bool kAddend = kReads >= Reads::kAddend, kVectors = kReads >= Reads::kVectors;
         const bool adds = kReads == Reads::kScales ? has_addend(p_) : kAddend;
         // Scales beside the most sums leave no register for the stages' address.
-        if (adds || (kReads == Reads::kScales && kSumRegisters >= 192)) uses_stages_ = false;
+        if (adds || (kReads == Reads::kScales && !kHasSpareRegisters)) uses_stages_ = false;
         PieceVectors columns, next_columns;
         if (kVectors && kLoadsVectorsAhead) load_columns(next_columns, 0);
         Input rows[kOutputBlocks][2];
@@ -204,11 +200,8 @@ private:
         }
     }
 
-    __device__ __forceinline__ unsigned width() const {
-        return kNarrowest < kWidest ? p_.target.width : kWidest;
-    }
     __device__ __forceinline__ bool reaches(unsigned column) const {
-        return column < kNarrowest || (column < kWidest && column < width());
+        return column < kNarrowest || (column < kWidest && column < width_of(p_));
     }
     __device__ __forceinline__ bool has_piece(int piece) const {
         return reaches(piece / kOutputBlocks * kPieceColumns);
@@ -221,11 +214,11 @@ private:
         return Smem::Staging::at(team() * kBuffers + piece % kBuffers);
     }
     __device__ __forceinline__ bool is_in_stage(int piece) const {
-        return piece >= kBuffers && piece < kBuffers + kStagePieces && uses_stages_;
+        return piece >= kFirstInStage && piece < kFirstInStage + kStagePieces && uses_stages_;
     }
     __device__ __forceinline__ unsigned way_out(int piece) const {
         if (!is_in_stage(piece)) return buffer(piece);
-        const int stage = (piece - kBuffers) / kOutputBlocks, block = piece % kOutputBlocks;
+        const int stage = (piece - kFirstInStage) / kOutputBlocks, block = piece % kOutputBlocks;
         return Smem::Left::at(stage) + (team_row_ + block * kBlockRows) * kStageRowBytes;
     }
     __device__ __forceinline__ unsigned spare(int piece) const {
@@ -236,7 +229,7 @@ private:
     }
 
     __device__ __forceinline__ void find(const Tile& tile) {
-        const Coordinates corner = locate(p_.target.placement, tile);
+        const Coordinates corner = locate(p_.target, tile);
         origin_ = moved(corner, team_row_, 0);
         clips_ = p_.target.clips &
                  ((corner.at[0] < last_start(0)) | (corner.at[1] < last_start(1)) << 1);
@@ -258,7 +251,7 @@ private:
     }
 
     __device__ __forceinline__ unsigned last_start(int dimension) const {
-        return p_.target.placement.axes.data[dimension].limit;
+        return p_.target.placement.ramps.data[dimension].limit;
     }
 
     __device__ __forceinline__ const tw::TensorMap& output_map(unsigned number) const {
@@ -350,7 +343,7 @@ private:
         ring.wait_finished();
         sync_team();
         if (!leads()) return;
-        const int pieces = kOutputBlocks * ((width() + kPieceColumns - 1) / kPieceColumns);
+        const int pieces = kOutputBlocks * ((width_of(p_) + kPieceColumns - 1) / kPieceColumns);
         tw::mbarrier_arrive_expecting(barrier(0), (pieces - kBuffers) * Smem::Staging::bytes);
 #pragma unroll 1
         for (int piece = kBuffers; piece < pieces; ++piece)

@@ -37,15 +37,6 @@ struct Tile {
     unsigned phase, lead;
 };
 
-// Each dimension of a map follows one digit of one of the tile's indices.
-__device__ __forceinline__ int follow(const Axis& axis, const Tile& tile) {
-    const unsigned index = axis.side == kLeft    ? tile.left
-                           : axis.side == kRight ? tile.right
-                                                 : tile.batch;
-    const unsigned digit = axis.count.remainder(axis.below.quotient(index));
-    return axis.origin + min(axis.step * digit, axis.limit);
-}
-
 // Depth is an odometer of three digits, and it is the fastest that is halved.
 __device__ __forceinline__ unsigned first_digit_steps(const HopperParams& p, const Tile& tile) {
     const unsigned count = p.depth_counts.data[0];
@@ -61,14 +52,35 @@ __device__ __forceinline__ unsigned row_blocks_of(const Tile& tile) {
     return tile.left < tile.row_end ? (tile.row_end - tile.left + kBlockRows - 1) / kBlockRows : 1;
 }
 
-__device__ __forceinline__ Coordinates locate(const Placement& placement, const Tile& tile) {
+// Each dimension of a map follows one of the tile's indices, or a digit of it. Matrices need none,
+// and so start sooner.
+template <class Digits>
+__device__ __forceinline__ Coordinates locate(const Placement& placement, const Digits& digits,
+                                              const Tile& tile) {
+    const auto index = [&](int d) {
+        const unsigned side = placement.sides >> 2 * d;
+        return side & kBatch ? tile.batch : side & kRight ? tile.right : tile.left;
+    };
+    const auto ramp = [&](int d, unsigned index) {
+        return min(placement.ramps.data[d].step * index, placement.ramps.data[d].limit);
+    };
     Coordinates place{};
+    if (placement.digit_rank == 0) {
+#pragma unroll
+        for (int d = 0; d < kPlainRank; ++d) place.at[d] = ramp(d, index(d));
+        return place;
+    }
 #pragma unroll
     for (int d = 0; d < kMapRank; ++d) {
-        if (d >= placement.rank) break;
-        place.at[d] = follow(placement.axes.data[d], tile);
+        if (d >= placement.digit_rank) break;
+        const auto& [origin, below, count] = digits.data[d];
+        place.at[d] = origin + ramp(d, count.remainder(below.quotient(index(d))));
     }
     return place;
+}
+
+__device__ __forceinline__ Coordinates locate(const Target& target, const Tile& tile) {
+    return locate(target.placement, target.digits, tile);
 }
 
 // The blocks of a cluster take a rectangle of tiles, which is a unit, and share its operands. Where

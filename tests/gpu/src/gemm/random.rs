@@ -288,6 +288,20 @@ fn every_way_in_which_blocks_share_work() {
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn long_tiles_lay_stages_over_their_staging_buffers() {
+    let flavors = [BF16, BIAS, GELU, SWIGLU, BF16.partial(), F32.with_precision(Fast), E4M3, I8];
+    let shape = Shape::matmul(&[], [176, 304, 4880]);
+    let all = [
+        trials(&flavors, &[(shape.clone(), NT)]),
+        trials(&[BF16], &[(shape, TN)]),
+        trials(&[E4M3], &[(Shape::scaled([176, 304, 4880]), NT)]),
+    ];
+    let setup = Setup { only: "wgmma", most: Some(usize::MAX), ..Setup::every_candidate() };
+    assert_ran(&setup.check(all.concat()), &["64x128x64, ping-pong, no clusters, 9 stages"]);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn every_width_of_every_tile() {
     let mut cases = Vec::new();
     let tf32 = F32.with_precision(Fast);
@@ -301,10 +315,14 @@ fn every_width_of_every_tile() {
                 // Half a wave of tiles, which any narrower ones would overfill. The last step back.
                 let left = 3 * m as usize / (1 + usize::from(flavor == SWIGLU)) - 8;
                 let right = 22 * width as usize - 8 - usize::from(tiling.store == Store::Shifted);
-                let sizes = if turned { [right, left, 136] } else { [left, right, 136] };
+                // Some go round the longest ring.
+                let depth = if seed % 4 == 0 { 13 * k as usize + 8 } else { 136 };
+                let sizes = if turned { [right, left, depth] } else { [left, right, depth] };
                 let may_turn = flavor.inputs[0].bytes() == 2;
                 let left_turns = may_turn && seed % 3 == 0;
-                let right_turns = may_turn && turned && seed % 5 < 2 && width <= widest / 32 * 32;
+                let overhangs = turned && width % 16 == 0 && width <= widest / 32 * 32;
+                let has_spans = overhangs || width % 32 == 0;
+                let right_turns = may_turn && has_spans && seed % 5 < 2;
                 let [a, b] =
                     if turned { [right_turns, left_turns] } else { [left_turns, right_turns] };
                 let strides = Strides::Packed([a, !b, false]);

@@ -33,8 +33,8 @@ fn check_named_tiles(tiles: &[&str], trials: &[Trial]) {
 fn sanitize_the_ends_of_tiles() {
     let tiles = [
         "held pieces",
-        "4 stages, 2 consumers, transposed store by 64",
-        "4 stages, 3 consumers, transposed store by 32",
+        "2 consumers, transposed store by 64",
+        "3 consumers, transposed store by 32",
         "ping-pong, transposed store by 64",
         "ping-pong, no clusters",
         "ping-pong, transposed store by 16, no clusters",
@@ -42,6 +42,18 @@ fn sanitize_the_ends_of_tiles() {
     let adding = in_place(BF16, [200, 296, 400], NT);
     let trials = [Trial { addend: Addend::None, beta: 0.0, ..adding.clone() }, adding];
     check_named_tiles(&tiles, &trials);
+}
+
+#[test]
+#[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
+fn sanitize_stages_over_staging_buffers() {
+    let tiles = [
+        "128x96x64, 2 consumers, no clusters, 8 stages",
+        "64x128x64, ping-pong, no clusters, 9 stages",
+        "64x128x64, 1 consumer, pairs share A, 9 stages",
+    ];
+    let trial = Trial { addend: Addend::None, beta: 0.0, ..in_place(BF16, [120, 168, 1736], NT) };
+    check_named_tiles(&tiles, &[trial]);
 }
 
 #[test]

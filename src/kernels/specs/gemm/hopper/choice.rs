@@ -46,6 +46,8 @@ pub struct Choice {
     pub cluster: Cluster,
     /// Its waves.
     pub waves: Waves,
+    /// The stages of its ring.
+    pub stages: u32,
     /// The parts into which depth is split. Each writes an output of its own.
     pub splits: usize,
     /// What it should take, before the planner's learned correction.
@@ -77,7 +79,7 @@ impl fmt::Display for Choice {
         if self.splits > 1 {
             write!(f, ", K split {} ways", self.splits)?;
         }
-        Ok(())
+        write!(f, ", {} stages", self.stages)
     }
 }
 
@@ -133,6 +135,7 @@ pub fn choices(
                         for waves in [Waves::Plain, Waves::LastHalved, Waves::InOrder] {
                             (choice.splits, choice.waves) = (splits, waves);
                             if choice.is_viable(problem) {
+                                choice.stages = choice.ring_stages(problem);
                                 found.push(Choice {
                                     seconds: choice.estimate(problem, card).seconds(),
                                     ..choice.clone()
@@ -165,7 +168,8 @@ fn shapes(
         widths.filter_map(|width| Some((width, Arc::new(cover(config, width, sides)?)))).collect();
     let mut shapes = Vec::new();
     for cluster in Cluster::all(config.tiling.cluster) {
-        let (slots, mut last_fit) = (resident[cluster.blocks().ilog2() as usize], None);
+        let slots = resident[cluster.blocks().ilog2() as usize];
+        let (mut last_fit, mut narrowest_of_fit) = (None, 0);
         for (width, cover) in covers.iter().filter(|_| slots > 0) {
             let (sides, cover, waves) = (sides.clone(), cover.clone(), Waves::Plain);
             let choice = Choice {
@@ -174,17 +178,21 @@ fn shapes(
                 cluster,
                 slots,
                 waves,
+                stages: config.tiling.stages,
                 splits: 1,
                 seconds: 0.0,
                 sides,
                 cover,
             };
-            // A wider tile that fills the card no better gains nothing, unless its pieces are whole.
             let share = choice.units(problem) / f64::from(slots);
             let fit = [(2.0 * share).ceil(), share.recip().floor()];
-            let is_better =
-                last_fit.replace(fit) != Some(fit) || *width == config.tiling.roundest_width();
-            if is_better && choice.suits_cluster(problem) {
+            if last_fit.replace(fit) != Some(fit) {
+                narrowest_of_fit = *width;
+            }
+            // A wider tile that fills the card no better gains only by ending on a sector or a span.
+            let is_useful = *width <= narrowest_of_fit.next_multiple_of(2 * WIDTH_STEP)
+                || width.is_multiple_of(4 * WIDTH_STEP);
+            if is_useful && choice.suits_cluster(problem) {
                 shapes.push(choice);
             }
         }
@@ -202,7 +210,7 @@ fn cover(config: &Config, width: u32, sides: &Sides) -> Option<[Split; 2]> {
     // A piece's contiguous side lies in one mode.
     let least = match sides.route {
         Route::Staged(LEFT) => [config.tiling.piece_rows as usize, 1],
-        Route::Staged(_) => [1, piece_columns(config).ok()? as usize],
+        Route::Staged(_) => [1, piece_columns(config) as usize],
         Route::Shifted | Route::Scattered => [1, 1],
     };
     let side = |side: usize, stage_rows: u32, total: u32, least: usize| match sides.majors[side] {
@@ -216,9 +224,10 @@ fn cover(config: &Config, width: u32, sides: &Sides) -> Option<[Split; 2]> {
                 .filter(|_| is_narrowed || (total as usize).is_multiple_of(span))
         }
     };
+    let turned_rows = config.tiling.turned_rows(width).unwrap_or(width);
     Some([
         side(LEFT, config.tiling.tile.data[0], m, least[LEFT])?,
-        side(RIGHT, config.tiling.roundest_width(), n, least[RIGHT])?,
+        side(RIGHT, turned_rows, n, least[RIGHT])?,
     ])
 }
 
@@ -233,13 +242,13 @@ impl Choice {
     /// others in whole swizzle patterns and wait for the slowest, so spare rows make the shares equal.
     pub(super) fn fetched_rows(&self, side: usize) -> u32 {
         let (tiling, rows) = (&self.config.tiling, self.tile()[side]);
-        let whole = rows.next_multiple_of(match self.sides.majors[side] {
-            Major::Mn if side == RIGHT => span_elements(tiling.roundest_width()) as u32,
+        let whole = match self.sides.majors[side] {
+            Major::Mn if side == RIGHT => tiling.turned_rows(rows).unwrap_or(rows),
             Major::K if self.sides.modes[side].len() == 1 => {
-                WIDTH_STEP * self.cluster.sharers(side)
+                rows.next_multiple_of(WIDTH_STEP * self.cluster.sharers(side))
             }
-            _ => 1,
-        });
+            _ => rows,
+        };
         if whole <= tiling.tile.data[side] { whole } else { rows }
     }
 
@@ -375,9 +384,9 @@ impl Choice {
         let (tiling, [m, n, _]) = (&self.config.tiling, self.tile());
         let can_turn = sharers(tiling) > 1 && !self.config.promotes();
         // With fewer steps than stages, the first consumer could get a whole tile ahead.
-        let fills_ring = self.steps() >= tiling.stages as usize;
+        let fills_ring = self.steps() >= self.stages as usize;
         let pays = m * n / sharers(tiling) >= FEWEST_SUMS;
-        if can_turn && fills_ring && pays { tiling.stages - 1 } else { 0 }
+        if can_turn && fills_ring && pays { self.stages - 1 } else { 0 }
     }
 
     /// Units along each side.

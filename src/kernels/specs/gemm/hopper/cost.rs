@@ -209,7 +209,7 @@ impl Choice {
         if self.waves != Waves::LastHalved {
             return (self.steps() as f64, hook + store);
         }
-        let ([first, middle, last], [m, n, _]) = (self.part_counts(), self.config.tiling.tile.data);
+        let ([first, middle, last], [m, n, _]) = (self.part_counts(), self.tile());
         let exchange = MEETING_CLOCKS + f64::from(m / 2 * n * SUM_BYTES) / HALF_BYTES;
         ((first.div_ceil(2) * middle * last) as f64, exchange + hook + store / 2.0)
     }
@@ -234,7 +234,7 @@ impl Choice {
             caching,
             (left.crowded_rows + right.crowded_rows) * busy * CROWDED_CLOCKS,
             STEP_CLOCKS + BOX_CLOCKS * left.boxes.max(right.boxes),
-            REFILL_CLOCKS / f64::from(tiling.stages - 1),
+            REFILL_CLOCKS / f64::from(self.stages - 1),
         ]);
         let factor = if self.overhangs(RIGHT) { OVERHANG_FACTOR } else { 1.0 };
         Step { clocks: factor * clocks, math, reading, copying, caching }
@@ -255,7 +255,7 @@ impl Choice {
                 fusion if fusion.is_light() => VECTOR_CLOCKS,
                 _ => HOOK_CLOCKS,
             };
-        let pieces = blocks * (n / f64::from(piece_columns(config).unwrap_or(1))).ceil();
+        let pieces = blocks * (n / f64::from(piece_columns(config))).ceil();
         if tiling.store == Store::Shifted {
             let each = SHIFTED_PIECE_CLOCKS + f64::from(problem.reads.addend) * READ_PIECE_CLOCKS;
             // No element is stored twice.

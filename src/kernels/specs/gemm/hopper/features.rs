@@ -21,10 +21,6 @@ impl Choice {
         let Estimate { compute, memory, earlier, busy, step, ending, .. } =
             self.estimate(problem, card);
         let ([m, n, k], steps) = (self.tile().map(f64::from), self.steps() as f64);
-        let (buffers, held) = match tiling.store {
-            Store::Staged { buffers, held } => (buffers, held),
-            _ => (0, 0),
-        };
         let main_loop = steps * step.clocks;
         let [left_filled, right_filled] = [LEFT, RIGHT].map(|side| {
             self.extent(side) / (self.cover[side].tiles as f64 * f64::from(self.outputs()[side]))
@@ -32,14 +28,14 @@ impl Choice {
         let depth_filled = sides.depth[0].len as f64 / (self.depth_counts()[0] as f64 * k);
         let [left_units, right_units] = self.unit_counts().map(|count| count as f64);
         let runs = self.output_runs(problem);
-        let ends_in_piece = !self.width.is_multiple_of(piece_columns(&self.config).unwrap_or(1));
+        let ends_in_piece = !self.width.is_multiple_of(piece_columns(&self.config));
         [
             // The kernel.
             m.ln(),
             n.ln(),
             self.depth_bytes().ln(),
-            (f64::from(tiling.stages) * (m + n) * self.depth_bytes()).ln(),
-            f64::from(tiling.stages).ln(),
+            (f64::from(self.stages) * (m + n) * self.depth_bytes()).ln(),
+            f64::from(self.stages).ln(),
             f64::from(tiling.consumers),
             f64::from(tiling.ping_pong),
             f64::from(tiling.cluster == 1),
@@ -50,8 +46,8 @@ impl Choice {
             self.transposing(),
             f64::from(tiling.store == Store::Shifted),
             f64::from(tiling.store == Store::Scattered),
-            f64::from(buffers).ln_1p(),
-            f64::from(held > 0),
+            f64::from(tiling.buffers()).ln_1p(),
+            f64::from(tiling.held() > 0),
             f64::from(ends_in_piece),
             runs.bytes.min(4096.0).ln(),
             runs.unwritten(SECTOR_BYTES).ln_1p(),

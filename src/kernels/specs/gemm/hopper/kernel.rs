@@ -1,10 +1,10 @@
 //! Declares a Hopper kernel: hands its layouts to kernels-cu/gemm/hopper/.
 
-use super::params::LAST_PIECE;
+use super::params::{LAST_PIECE, PLAIN_RANK};
 use super::shifted::{ADDEND_PITCH, RING_PITCH};
 use super::sides::PHASES;
 use super::steps::Steps;
-use super::tiles::output_columns;
+use super::tiles::{output_columns, sum_registers};
 use super::tiling::{Form, Store, WIDTH_STEP};
 use super::{HopperParams, Tiles};
 use crate::codegen::{Kernel, Target};
@@ -14,10 +14,10 @@ impl Tiles {
     /// The kernel with these layouts, and the epilogue that `recipe` has for their flavor.
     pub fn kernel(&self, recipe: &Recipe) -> Kernel<HopperParams> {
         let (config, tiling) = (&self.config, &self.config.tiling);
-        let (store, held) = match tiling.store {
-            Store::Staged { held, .. } => ("gemm/hopper/staged_store.cuh", held),
-            Store::Shifted => ("gemm/hopper/shifted_store.cuh", 0),
-            Store::Scattered => ("gemm/hopper/scattered_store.cuh", 0),
+        let store = match tiling.store {
+            Store::Staged { .. } => "gemm/hopper/staged_store.cuh",
+            Store::Shifted => "gemm/hopper/shifted_store.cuh",
+            Store::Scattered => "gemm/hopper/scattered_store.cuh",
         };
         let kernel = Kernel::new("gemm/hopper/gemm.cu", "gemm")
             .target(Target::Hopper)
@@ -42,7 +42,13 @@ impl Tiles {
             .declare("kWarpgroupsRelease", &config.warpgroups_release())
             .declare("kMayHalve", &config.may_halve())
             .declare("kTakesWindows", &config.takes_windows())
-            .declare("kHeldPieces", &(held as i32))
+            .declare("kVariesStages", &(tiling.extra_stages > 0))
+            .declare("kHeldPieces", &(tiling.held() as i32))
+            .declare("kSumRegisters", &(sum_registers(config) as i32))
+            .declare("kHasSpareRegisters", &config.has_spare_registers())
+            .declare("kStagePieces", &(config.stage_pieces() as i32))
+            .declare("kLastTileSkipsBuffers", &config.last_tile_skips_buffers())
+            .declare("kPlainRank", &(PLAIN_RANK as i32))
             .declare("kLastPiece", &LAST_PIECE)
             .declare("kTransposedPieces", &(tiling.form == Form::TransposedOutput))
             .declare("kGrouped", &(tiling.form == Form::Grouped))

@@ -2,22 +2,11 @@
 
 use super::Planes;
 use super::cluster::MOST_BLOCKS;
-use super::shifted::BUFFER_BYTES;
 use super::sides::RIGHT;
-use super::tiles::{
-    BLOCK_ROWS, MOST_BUFFERS, SPAN_BYTES, WARP_ROWS, WARPS, piece_columns, pieces, scale_bytes,
-};
+use super::tiles::{BLOCK_ROWS, SPAN_BYTES, WARP_ROWS};
 use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP, is_fp8};
 use crate::element::ScalarKind;
 use crate::kernels::specs::gemm::{Activation, Flavor, Fusion, Precision, Recipe};
-use crate::layout::Properties;
-
-/// Room for the barriers.
-const RESERVED_BYTES: u32 = 1024;
-/// More stages than these gain less than the staging buffers that they would displace.
-const ENOUGH_STAGES: u32 = 5;
-/// Each stage has barriers to set up at the start.
-const MOST_STAGES: u32 = 12;
 
 /// Each kernel of a recipe once, but for those whose work another does as well.
 pub fn configurations(recipe: &Recipe, tilings: fn(&Flavor) -> Vec<Tiling>) -> Vec<Config> {
@@ -135,6 +124,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         tile(192, 192).down_to(136),
         tile(128, 208).down_to(136),
         turns.down_to(136),
+        tile(192, 128).down_to(72),
         tile(64, 96).down_to(72).deep(2),
         tile(64, 64).down_to(24).deep(2),
     ];
@@ -142,18 +132,14 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         widest.down_to(216).holding(2),
         widest.down_to(216).transposed(),
         tile(256, 160).down_to(136),
-        tile(192, 128).down_to(72),
-        tile(128, 128).down_to(72),
-        // An MN-major operand comes only in the roundest width of a kernel.
-        tile(128, 160),
-        tile(128, 96),
+        tile(256, 128).down_to(72).transposed(),
+        tile(128, 128).down_to(40),
+        tile(64, 160).down_to(72),
         // For outputs whose runs are short.
         tile(128, 128).down_to(72).with(Form::TransposedOutput),
         turns.down_to(136).with(Form::TransposedOutput),
         // For depths of up to 16.
         tile(128, 256).shallow(4).buffering(4),
-        tile(128, 64).down_to(40),
-        tile(64, 128).down_to(104),
         tile(128, 128).down_to(72).in_turns(),
         tile(256, 64).in_turns(),
         tile(64, 256).in_turns().buffering(4),
@@ -176,8 +162,7 @@ fn plain_16_bit(tile: impl Fn(u32, u32) -> Tiling) -> Vec<Tiling> {
         smallest.with(Form::TransposedOutput),
         // For a few shallow tiles to a block, as in attention on short sequences.
         tile(64, 64).down_to(24).in_turns(),
-        tile(64, 96).down_to(72).in_turns(),
-        tile(64, 128).down_to(104).in_turns(),
+        tile(64, 128).down_to(72).in_turns(),
         tile(64, 192).down_to(136).in_turns(),
         tile(64, 128).down_to(72).in_turns().with(Form::TransposedOutput),
         tile(64, 208).down_to(136).in_turns().with(Form::TransposedOutput),
@@ -245,26 +230,5 @@ impl Tiling {
         let holds = matches!(self.store, Store::Staged { held: 1.., .. });
         let is_plain = matches!(self.form, Form::Dense | Form::TransposedOutput);
         (!is_plain || self.store == Store::Shifted) && (self.ping_pong || holds)
-    }
-
-    /// Shares out shared memory. Stages come first until there are enough, and what they leave
-    /// holds pieces of the output.
-    fn filling_shared_memory(mut self, flavor: Flavor) -> Self {
-        self.piece_rows = self.piece_rows.min(SPAN_BYTES / flavor.output.bytes() as u32);
-        let (config, [m, n, k]) = (Config::new(flavor, self), self.tile.data);
-        let stage = (m + n) * k * flavor.inputs[0].bytes() as u32 + scale_bytes(&self);
-        let room = Properties::H100.shared_bytes - RESERVED_BYTES;
-        let (Store::Staged { buffers: fewest, held }, Ok(columns), Ok(pieces)) =
-            (self.store, piece_columns(&config), pieces(&config))
-        else {
-            let shifting = u32::from(self.store == Store::Shifted) * self.consumers * WARPS;
-            return Self { stages: (room - shifting * BUFFER_BYTES as u32) / stage, ..self };
-        };
-        // One buffer of every warp.
-        let staging = self.consumers * BLOCK_ROWS * columns * flavor.output.bytes() as u32;
-        let stages = |buffers: u32| ((room - buffers * staging) / stage).min(MOST_STAGES);
-        self.stages = stages(fewest.max(2)).max(stages(fewest).min(ENOUGH_STAGES));
-        let buffers = ((room - self.stages * stage) / staging).min(pieces).min(MOST_BUFFERS);
-        Self { store: Store::Staged { buffers, held }, ..self }
     }
 }

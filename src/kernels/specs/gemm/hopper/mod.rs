@@ -13,6 +13,7 @@ mod mapping;
 mod menu;
 mod params;
 mod planes;
+mod ring;
 mod shifted;
 mod sides;
 mod steps;

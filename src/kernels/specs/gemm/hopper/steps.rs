@@ -4,8 +4,8 @@
 //! would take three times as long to compile.
 
 use super::Tiles;
-use super::sides::LEFT;
-use super::tiles::BLOCK_ROWS;
+use super::sides::{LEFT, RIGHT};
+use super::tiles::{BLOCK_ROWS, Stage};
 use super::tiling::{Config, Form, is_fp8};
 use crate::codegen::{ToCuda, joined};
 use crate::element::ScalarKind::{self, F8E4M3, F8E5M2};
@@ -43,13 +43,10 @@ impl Config {
     pub(super) fn majors(&self, side: usize, width: u32) -> &'static [Major] {
         // Planes are always K-major.
         let can_turn = self.flavor.inputs[0].bytes() == 2 && !self.promotes();
-        let roundest = self.tiling.roundest_width();
         match (side, self.tiling.form) {
             (0, Form::Phased | Form::Grouped) => &[Major::K],
             (1, Form::Phased) => &[Major::Mn],
-            // Transposed tiles run along a product's rows, whose number is seldom round.
-            (1, Form::TransposedOutput) if width > roundest => &[Major::K],
-            (1, Form::Dense) if width != roundest => &[Major::K],
+            (1, _) if self.tiling.turned_rows(width).is_none() => &[Major::K],
             _ if can_turn => &[Major::K, Major::Mn],
             _ => &[Major::K],
         }
@@ -62,7 +59,7 @@ impl Config {
 }
 
 /// Prints `Name<loop>::issue`, which issues and commits the wgmmas on the stages at `left`, from
-/// `row` on, and at `right`. In a grouped kernel, the cases come again with each lesser number of
+/// `row` on, and at `right`, whose slabs lie `slab` bytes apart if it is K-major. In a grouped kernel, the cases come again with each lesser number of
 /// blocks.
 ///
 /// Promoted sums are one block's. For others it first waits for the stage's barrier: after the
@@ -86,12 +83,12 @@ impl ToCuda for Steps<'_> {
             text += &format!(
                 "template <> struct {name}<{index}> {{
     template <class Sums>
-    static __device__ __forceinline__ void issue(Sums& sums, unsigned variant, unsigned left, unsigned row, unsigned right, bool add, unsigned barrier = 0, unsigned parity = 0) {{
+    static __device__ __forceinline__ void issue(Sums& sums, unsigned variant, unsigned left, unsigned row, unsigned right, unsigned slab, bool add, unsigned barrier = 0, unsigned parity = 0) {{
         asm volatile(
 {ptx}
             \"DONE: }}\"
             : {sums}
-            : \"r\"(variant), \"r\"(left % 0x40000u / 16u), \"r\"(row), \"r\"(right % 0x40000u / 16u), \"r\"(unsigned{{add}}), \"r\"(barrier), \"r\"(parity)
+            : \"r\"(variant), \"r\"(left % 0x40000u / 16u), \"r\"(row), \"r\"(right % 0x40000u / 16u), \"r\"(slab / 16u), \"r\"(unsigned{{add}}), \"r\"(barrier), \"r\"(parity)
             : \"memory\");
     }}
 }};
@@ -123,13 +120,13 @@ impl Steps<'_> {
     /// The PTX of one main loop's step, up to its last label.
     fn branches(&self, cases: &[Case]) -> Result<Vec<String>, Error> {
         let config = &self.0.config;
-        let [variant, left, row, right, add, barrier, parity] =
+        let [variant, left, row, right, slab, add, barrier, parity] =
             std::array::from_fn(|i| self.sums() + i as i64);
         let fewest = if config.tiling.form == Form::Grouped { 0 } else { self.blocks() };
         let each_case = |blocks| cases.iter().map(move |case| (case, blocks));
         let branches: Vec<_> = (fewest..=self.blocks()).rev().flat_map(each_case).collect();
         let mut lines = vec![
-            "{ .reg .pred add, full; .reg .b32 rows, low; .reg .b64 a, b;".into(),
+            "{ .reg .pred add, full; .reg .b32 rows, columns, low; .reg .b64 a, b;".into(),
             format!("setp.ne.u32 add, %{add}, 0;"),
         ];
         if branches.len() > 1 {
@@ -145,10 +142,20 @@ impl Steps<'_> {
                 ));
             }
             lines.push("wgmma.fence.sync.aligned;".into());
-            lines.extend(self.group(case, blocks, [left, row, right])?);
+            lines.extend(self.group(case, blocks, [left, row, right, slab])?);
             lines.push("wgmma.commit_group.sync.aligned; bra.uni DONE;".into());
         }
         Ok(lines)
+    }
+
+    /// One slab of a case's right stage. An MN-major stage is all one.
+    fn right_slab(&self, case: &Case) -> Result<WgmmaOperand, Error> {
+        let (config, major) = (&self.0.config, case.majors[RIGHT]);
+        let lengths = match config.tiling.turned_rows(case.width) {
+            Some(rows) if major == Major::Mn => [rows, config.tiling.tile.data[2]],
+            _ => [case.width, config.slab_depth()],
+        };
+        Ok(Stage::new(lengths, major, case.inputs[RIGHT].bytes() as i64)?.wgmma)
     }
 
     /// The wgmmas of one case. The last argument has the numbers of their operands in the `asm`.
@@ -156,11 +163,11 @@ impl Steps<'_> {
         &self,
         case: &Case,
         blocks: u32,
-        [left, row, right]: [i64; 3],
+        [left, row, right, slab]: [i64; 4],
     ) -> Result<Vec<String>, Error> {
         let Tiles { stages, mma, .. } = self.0;
-        let [a, b] =
-            [0, 1].map(|side| &stages[side][usize::from(case.majors[side] == Major::Mn)].wgmma);
+        let a = &stages[LEFT][usize::from(case.majors[LEFT] == Major::Mn)].wgmma;
+        let b = &self.right_slab(case)?;
         let narrowed = Wgmma::new(case.width.into(), case.inputs, mma.accumulator())?;
         let transposes = case.majors.map(|major| u32::from(major == Major::Mn).to_string());
         let mut lines = vec![format!("mad.lo.u32 rows, %{row}, {}, %{left};", a.row_pitch() / 16)];
@@ -170,7 +177,11 @@ impl Steps<'_> {
             for step in 0..a.steps() {
                 let rows = self.first_row(block) * a.row_pitch();
                 lines.push(descriptor("a", "rows", a, rows + a.step_offset(step)));
-                lines.push(descriptor("b", &format!("%{right}"), b, b.step_offset(step)));
+                let (slabs, in_slab) = (step / b.steps(), step % b.steps());
+                if in_slab == 0 {
+                    lines.push(format!("mad.lo.u32 columns, %{slab}, {slabs}, %{right};"));
+                }
+                lines.push(descriptor("b", "columns", b, b.step_offset(in_slab)));
                 let add = if step == 0 { "add" } else { "1" };
                 lines.push(narrowed.ptx(sums.clone(), ["a", "b"], add, &transposes));
             }

@@ -1,6 +1,7 @@
 //! Every layout of a Hopper kernel, derived from its configuration and proved.
 
 use super::cluster::MOST_BLOCKS;
+use super::ring::STAGE_ALIGNMENT;
 use super::shifted::BUFFER_BYTES;
 use super::sides::{LEFT, RIGHT};
 use super::tiling::{Config, Form, Store, Tiling, WIDTH_STEP};
@@ -40,7 +41,11 @@ pub struct Stage {
 }
 
 impl Stage {
-    const fn new([rows, depth]: [u32; 2], major: Major, bytes: i64) -> Result<Self, Error> {
+    pub(super) const fn new(
+        [rows, depth]: [u32; 2],
+        major: Major,
+        bytes: i64,
+    ) -> Result<Self, Error> {
         let layout = tri!(swizzled_tile([rows as i64, depth as i64], major, bytes));
         Ok(Self {
             tma: tri!(TmaTile::new(&layout, bytes)),
@@ -65,7 +70,7 @@ pub struct Tiles {
     /// What they are derived from.
     pub config: Config,
     /// The left and the right operand, each K-major and MN-major. Only 16-bit elements can be
-    /// MN-major; for others both are K-major. Of several widths, the MN-major stage has the roundest.
+    /// MN-major; for others both are K-major. They are those of the widest tile.
     pub stages: [[Stage; 2]; 2],
     /// The instruction. Its atom maps accumulators to coordinates.
     pub mma: Wgmma,
@@ -92,16 +97,16 @@ impl Tiles {
         let blocks = tri!(blocks(config));
         let (left, right) = (tiling.tile.pick(picks![0, 2]), tiling.tile.pick(picks![1, 2]));
         let (left, right) = (left.gather().data, right.gather().data);
+        tri!(check_columns(config));
         tri!(check_widths(config));
-        let turned = if bytes == 2 { [tiling.roundest_width(), right[1]] } else { right };
         let other = if bytes == 2 { Major::Mn } else { Major::K };
         let stages = [
             [tri!(Stage::new(left, Major::K, bytes)), tri!(Stage::new(left, other, bytes))],
-            [tri!(Stage::new(right, Major::K, bytes)), tri!(Stage::new(turned, other, bytes))],
+            [tri!(Stage::new(right, Major::K, bytes)), tri!(Stage::new(right, other, bytes))],
         ];
         let mma = tri!(Wgmma::new(right[0] as i64, flavor.inputs, flavor.accumulator()));
 
-        let lengths = [tri!(piece_rows(config)) as i64, tri!(piece_columns(config)) as i64];
+        let lengths = [tri!(piece_rows(config)) as i64, piece_columns(config) as i64];
         let transposed = matches!(tiling.form, Form::TransposedOutput);
         let has_spans = output_bytes == 2 && lengths[1] * 2 == SPAN_BYTES as i64;
         ensure!(
@@ -133,7 +138,7 @@ impl Tiles {
         tri!(Access::new(&half.unswizzled(), SUM_BYTES as i64, 4).conflict_free());
         let shared =
             tri!(shared_plan(config, [&stages[0][0].tma, &stages[1][0].tma], &piece, &half));
-        let registers = tri!(registers(config, blocks));
+        let registers = tri!(registers(config));
         Ok(Self { config: *config, stages, mma, blocks, piece, runs, half, shared, registers })
     }
 }
@@ -229,7 +234,7 @@ const fn check_widths(config: &Config) -> Result<(), Error> {
         "only a dense and staged tile of one right operand, whose floats are summed in the tensor cores, can be narrower"
     );
     let keeps_pieces =
-        cut < tri!(piece_columns(config)) || !matches!(store, Store::Staged { held: 1.., .. });
+        cut < piece_columns(config) || !matches!(store, Store::Staged { held: 1.., .. });
     ensure!(keeps_pieces, Invalid, "a tile that holds pieces cannot lose one");
     Ok(())
 }
@@ -267,8 +272,7 @@ const fn piece_rows(config: &Config) -> Result<u32, Error> {
     Ok(rows)
 }
 
-/// The columns of a piece: the widest swizzle span that suits the tile.
-pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
+const fn check_columns(config: &Config) -> Result<(), Error> {
     let columns = output_columns(config);
     let multiple = if matches!(config.tiling.store, Store::Scattered) { 8 } else { 16 };
     ensure!(
@@ -279,17 +283,27 @@ pub(super) const fn piece_columns(config: &Config) -> Result<u32, Error> {
         " output columns are no multiple of ",
         multiple
     );
+    Ok(())
+}
+
+/// The columns of a piece: the widest swizzle span that suits the tile.
+pub(super) const fn piece_columns(config: &Config) -> u32 {
     if matches!(config.tiling.store, Store::Scattered) {
-        return Ok(16);
+        return 16;
     }
-    let fitting = if stores_part_pieces(config) { 1 << columns.ilog2() } else { columns };
-    Ok(1 << (fitting | (SPAN_BYTES / config.flavor.output.bytes() as u32)).trailing_zeros())
+    let columns = output_columns(config);
+    let fitting = if stores_part_pieces(config) { 1 << (columns | 1).ilog2() } else { columns };
+    1 << (fitting | (SPAN_BYTES / config.flavor.output.bytes() as u32)).trailing_zeros()
+}
+
+/// The blocks of 64 rows that each consumer writes.
+pub(super) const fn output_blocks(config: &Config) -> u32 {
+    config.outputs(0)[LEFT] / (sharers(&config.tiling) * BLOCK_ROWS)
 }
 
 /// The pieces that a warp stores of the widest tile.
-pub(super) const fn pieces(config: &Config) -> Result<u32, Error> {
-    let blocks = config.outputs(0)[LEFT] / (sharers(&config.tiling) * BLOCK_ROWS);
-    Ok(blocks * output_columns(config).div_ceil(tri!(piece_columns(config))))
+pub(super) const fn pieces(config: &Config) -> u32 {
+    output_blocks(config) * output_columns(config).div_ceil(piece_columns(config))
 }
 
 /// Where each lane's instructions land in a piece, and the proof of their bank conflicts.
@@ -371,39 +385,44 @@ const fn shared_plan(
         }
         Store::Shifted | Store::Scattered => 0,
     };
-    let pieces = teams * tri!(pieces(config)) as i64;
+    let pieces = teams * pieces(config) as i64;
     let spares = if buffers > 0 && pieces > buffers { pieces - buffers } else { 0 };
     let room = tiling.stages as i64 * (left.bytes() + right.bytes());
-    // An MN-major stage may have a wider swizzle than the K-major one, so both get its alignment.
-    let (stages, alignment) = (tiling.stages as i64, 8 * SPAN_BYTES as i64);
+    let (stages, alignment) = (tiling.stages as i64, STAGE_ALIGNMENT as i64);
     let scaled = matches!(tiling.form, Form::BlockScaled);
     let releases = sharers(tiling) * if config.warpgroups_release() { 1 } else { WARPS };
     let shifted = if matches!(tiling.store, Store::Shifted) { warps } else { 0 };
     SharedPlan::planner()
         .buffers("Left", left.bytes(), alignment, stages)
         .buffers("Right", right.bytes(), alignment, stages)
+        .buffers("Slack", config.slack_bytes() as i64, alignment, 1)
         .tiles("Staging", piece, buffers)
         .buffers("Shifted", BUFFER_BYTES, 16, shifted)
         .buffers("Half", half.size() * SUM_BYTES as i64, 16, config.may_halve() as i64 * warps / 2)
         .over(&["Left", "Right"])
         .tiles("Spare", piece, if spares * piece.bytes() <= room { spares } else { 0 })
         .over(&["Left", "Right"])
-        .buffers("Scales", scale_bytes(tiling) as i64, 4, stages)
-        .ring("Ring", &["Left", "Right"], 2 + scaled as i64, releases as i64)
+        .buffers("Scales", scale_bytes(tiling) as i64, 4, tiling.most_stages() as i64)
+        // The operands' bytes and stages are the launch's.
+        .ring("Ring", &["Scales"], 2 + scaled as i64, releases as i64)
         .barriers("AddendFull", if buffers > 0 { buffers } else { 1 }, 1)
         .barriers("Summed", 1, 2 * warps)
         .barriers("HalfFull", warps / 2, 1)
         .finish(Properties::H100.shared_bytes)
 }
 
-const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error> {
+/// A consumer's registers of sums and of held pieces.
+pub(super) const fn sum_registers(config: &Config) -> u32 {
+    let [m, n, _] = config.tiling.tile.data;
+    let blocks = m / (sharers(&config.tiling) * BLOCK_ROWS) + config.promotes() as u32;
+    let of_piece = piece_columns(config) * config.flavor.output.bytes() as u32 / 8;
+    blocks * n / 2 + config.tiling.held() * of_piece
+}
+
+const fn registers(config: &Config) -> Result<RegisterSplit, Error> {
     let tiling = &config.tiling;
-    let (sums, piece_columns) = (tiling.tile.data[1] / 2, tri!(piece_columns(config)));
-    let held = match tiling.store {
-        Store::Staged { held, .. } => held,
-        Store::Shifted | Store::Scattered => 0,
-    };
-    let pieces = tri!(pieces(config));
+    let (sums, held) = (tiling.tile.data[1] / 2, tiling.held());
+    let pieces = pieces(config);
     ensure!(
         held == 0 || held < pieces,
         Invalid,
@@ -412,8 +431,7 @@ const fn registers(config: &Config, blocks: u32) -> Result<RegisterSplit, Error>
         " pieces, and cannot hold ",
         held
     );
-    let held = held * piece_columns * config.flavor.output.bytes() as u32 / 8;
-    let needed = (blocks + config.promotes() as u32) * sums + held + WORKING_REGISTERS;
+    let needed = sum_registers(config) + WORKING_REGISTERS;
     let producer = match tiling.consumers {
         1 | 2 if needed < 224 => 40,
         3 => 32,

@@ -56,6 +56,9 @@ pub struct Tiling {
     pub narrower: u32,
     /// Tiles of each operand in shared memory.
     pub stages: u32,
+    /// How many more a launch may take, in the room that a narrower tile leaves, or staging buffers
+    /// that it does not need. With any, the kernel takes all of a block's shared memory.
+    pub extra_stages: u32,
     /// The most blocks that a launch may put in a cluster, to share operands by multicast: 1, 2, 4
     /// or 8. With 1 the kernel starts sooner, and takes a convolution only in boxes of pixels.
     pub cluster: u32,
@@ -79,6 +82,7 @@ impl Tiling {
             tile: StaticallyIndexedArray::new(tile),
             narrower: 0,
             stages,
+            extra_stages: 0,
             cluster,
             consumers: 2,
             ping_pong: false,
@@ -94,20 +98,46 @@ impl Tiling {
         (0..=self.narrower).rev().map(move |i| widest - i * WIDTH_STEP)
     }
 
-    /// The width that is a multiple of the widest swizzle span. An MN-major stage has it.
-    pub(super) const fn roundest_width(&self) -> u32 {
-        let (widest, mut span) = (self.tile.data[1], SPAN_BYTES / 2);
-        while widest % span > self.narrower * WIDTH_STEP {
-            span /= 2;
+    /// The rows of an MN-major right stage for a tile of this width, if it can have one. Narrow
+    /// spans are slow to fetch, and each case takes time to compile.
+    pub(super) fn turned_rows(&self, width: u32) -> Option<u32> {
+        const SPANS: [u32; 2] = [SPAN_BYTES / 2, SPAN_BYTES / 4];
+        if self.narrower == 0 || width.is_multiple_of(SPANS[1]) {
+            return Some(width);
         }
-        widest - widest % span
+        // Transposed tiles run along a product's rows, whose number is seldom round.
+        let may_overhang =
+            self.form == Form::TransposedOutput && width.is_multiple_of(2 * WIDTH_STEP);
+        let mut overhanging = SPANS.map(|span| width.next_multiple_of(span)).into_iter();
+        overhanging.find(|&rows| may_overhang && rows <= self.tile.data[1])
+    }
+
+    /// The stages that it has barriers for.
+    pub(super) const fn most_stages(&self) -> u32 {
+        self.stages.saturating_add(self.extra_stages)
+    }
+
+    /// The staging buffers of each warp.
+    pub(super) const fn buffers(&self) -> u32 {
+        match self.store {
+            Store::Staged { buffers, .. } => buffers,
+            Store::Shifted | Store::Scattered => 0,
+        }
+    }
+
+    /// The pieces that each warp holds in registers.
+    pub(super) const fn held(&self) -> u32 {
+        match self.store {
+            Store::Staged { held, .. } => held,
+            Store::Shifted | Store::Scattered => 0,
+        }
     }
 }
 
 impl fmt::Display for Tiling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [m, n, k] = self.tile.data;
-        write!(f, "{m}x{n}x{k}, {} stages, ", self.stages)?;
+        write!(f, "{m}x{n}x{k}, ")?;
         match self.consumers {
             _ if self.ping_pong => f.write_str("ping-pong"),
             1 => f.write_str("1 consumer"),

@@ -3,11 +3,42 @@
 use crate::element::ScalarKind;
 use crate::ensure;
 use crate::error::Error;
-use crate::kernels::specs::gemm::hopper::params::{Axis, Placement};
+use crate::kernels::specs::gemm::hopper::params::{
+    Digit, PLAIN_RANK, PerDimension, Placement, Ramp,
+};
 use crate::layout::atom::SwizzleSpan;
 use crate::layout::hopper::{MAX_MAP_RANK, MapDimension, TensorMapSpec};
 use crate::layout::index::Divisor;
 use crate::static_array::StaticallyIndexedArray as Array;
+
+/// A map's coordinate is `origin + min(step * (index / below % count), limit)`, where `index` is the
+/// tile's on this side: left, right or batch.
+#[derive(Clone, Copy)]
+pub(super) struct Axis {
+    pub side: u32,
+    pub origin: i32,
+    pub step: u32,
+    pub limit: u32,
+    pub below: Divisor,
+    pub count: Divisor,
+}
+
+impl Axis {
+    /// Whether the last tile overlaps the one before.
+    pub fn steps_back(&self) -> bool {
+        self.limit < self.last_step()
+    }
+
+    fn last_step(&self) -> u32 {
+        self.step.saturating_mul(self.count.get() - 1)
+    }
+
+    /// Whether a ramp alone does its work, where the side has so many indices.
+    fn is_plain(&self, indices: usize) -> bool {
+        let takes_all = self.below.get() == 1 && self.count.get() as usize >= indices;
+        self.origin == 0 && (takes_all || self.last_step() == 0)
+    }
+}
 
 pub(super) const BATCH: u32 = 2;
 pub(super) const FIXED: Axis = Axis {
@@ -83,9 +114,21 @@ pub(super) fn map_spec(
     TensorMapSpec::new(element, &all, span.unwrap_or(SwizzleSpan::None))
 }
 
-pub(super) fn placement(dimensions: &[Dimension]) -> Placement {
-    Placement {
-        rank: dimensions.len() as i32,
-        axes: Array::from_fn(|d| dimensions.get(d).map_or(FIXED, |d| d.axis)),
-    }
+/// `indices` are how many a tile can have: left, right and batch.
+pub(super) fn placement(
+    dimensions: &[Dimension],
+    indices: [usize; 3],
+) -> (Placement, PerDimension<Digit>) {
+    let axes: PerDimension<Axis> = Array::from_fn(|d| dimensions.get(d).map_or(FIXED, |d| d.axis));
+    let is_plain = dimensions.len() <= PLAIN_RANK
+        && axes.data.iter().all(|axis| axis.is_plain(indices[axis.side as usize]));
+    // The limit also keeps a cluster's idle blocks inside, whose indices lie past the last.
+    let ramp = |axis: Axis| Ramp { step: axis.step, limit: axis.limit.min(axis.last_step()) };
+    let digit = |Axis { origin, below, count, .. }| Digit { origin, below, count };
+    let placement = Placement {
+        sides: axes.data.iter().rev().fold(0, |sides, axis| sides << 2 | axis.side),
+        digit_rank: if is_plain { 0 } else { dimensions.len() as i32 },
+        ramps: Array::new(axes.data.map(ramp)),
+    };
+    (placement, Array::new(axes.data.map(digit)))
 }

@@ -4,11 +4,11 @@ mod dimension;
 mod operand;
 mod target;
 
-use self::dimension::{BATCH, digit, digits};
+use self::dimension::{Axis, BATCH, digit, digits};
 use self::target::TargetMaps;
 use super::choice::Choice;
 use super::cluster::Cluster;
-use super::params::{Axis, HopperParams, MAPS, Scales, Tiles, Windows};
+use super::params::{HopperParams, MAPS, Scales, Tiles, Windows};
 use super::sides::{LEFT, PHASES, RIGHT, Route, SideMode, order};
 use super::steps::Case;
 use crate::codegen::{In, Out, TensorMap};
@@ -66,7 +66,7 @@ impl Mapping {
             card,
             batches: choice.sides.batch.iter().map(|mode| mode.len).product(),
         };
-        let [(left_map, left), (right_map, right)] =
+        let [(left_map, left, left_modes), (right_map, right, right_modes)] =
             [mapper.operand(LEFT)?, mapper.operand(RIGHT)?];
         let [_, b_map] = order(choice.sides.swapped, [left_map, right_map]);
         let (TargetMaps { output: output_map, addend: addend_map, others }, mut target) =
@@ -102,12 +102,14 @@ impl Mapping {
         let params = HopperParams {
             maps: Array::splat(TensorMap::NULL),
             variant: variant.expect("a choice is one of its kernel's cases") as u32,
+            stages: choice.stages,
             steps: choice.steps() as u32,
             steps_in_turns: choice.steps_in_turns(),
             depth_counts: Array::new([counts[0] as u32, counts[1] as u32]),
             depth_runs: (counts[1] * counts[2]) as u32,
             tiles,
             operands: Array::new([left, right]),
+            modes: Array::new([left_modes, right_modes]),
             target,
             hook: HookOperands::identity(problem.flavor.accumulator()),
             scales: mapper.scales()?,
@@ -181,6 +183,15 @@ impl Mapper<'_> {
     /// Whether tiles stop where the last one starts.
     fn clips(&self) -> bool {
         self.must_store_once() || self.choice.overlaps_much()
+    }
+
+    /// How many indices a tile can have: left, right and batch.
+    fn indices(&self) -> [usize; 3] {
+        let [left, right] = [LEFT, RIGHT].map(|side| self.choice.cover[side].tiles);
+        match self.problem.groups {
+            Some(groups) => [self.left_rows(), right, groups.count],
+            None => [left, right, self.batches * self.choice.splits],
+        }
     }
 
     /// The axis of each of a side's modes.

@@ -1,10 +1,10 @@
 //! The tensor maps of the operands, and how their stages are fetched.
 
-use super::dimension::{Dimension, FIXED, map_spec, placement};
+use super::dimension::{Axis, Dimension, FIXED, map_spec, placement};
 use super::{EVICT_FIRST, EVICT_LAST, EVICT_NORMAL, Mapper};
 use crate::error::Error;
 use crate::kernels::specs::gemm::hopper::choice::span_elements;
-use crate::kernels::specs::gemm::hopper::params::{Axis, Move, Operand};
+use crate::kernels::specs::gemm::hopper::params::{Modes, Move, Operand};
 use crate::kernels::specs::gemm::hopper::sides::{LEFT, PHASES, RIGHT, SideMode};
 use crate::kernels::specs::gemm::hopper::tiles::BLOCK_ROWS;
 use crate::layout::atom::Major;
@@ -15,7 +15,7 @@ use crate::static_array::StaticallyIndexedArray as Array;
 pub(super) const PREFETCHED_STEPS: u32 = 4;
 
 impl Mapper<'_> {
-    pub(super) fn operand(&self, side: usize) -> Result<(TensorMapSpec, Operand), Error> {
+    pub(super) fn operand(&self, side: usize) -> Result<(TensorMapSpec, Operand, Modes), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
         let (mut tile, mut lengths) = (choice.tile(), choice.cover[side].lengths.clone());
         let spare = choice.fetched_rows(side) - tile[side];
@@ -131,12 +131,10 @@ impl Mapper<'_> {
         let moves = |by: &dyn Fn(&Dimension) -> i32| Move {
             by: Array::from_fn(|d| own.get(d).map_or(0, by)),
         };
-        let carry = |i: usize| {
-            let wound = if i == 2 { part_counts[1] as i32 } else { 0 };
-            moves(&|d| d.per_digit[i].wrapping_sub(d.per_digit[1].wrapping_mul(wound)))
-        };
         // Ranks count along the left side first.
         let rank_step = if side == LEFT { choice.cluster.sharers(RIGHT) } else { 1 };
+        let stage_stride = |side| choice.config.stage_stride(choice.fetched_rows(side));
+        let (placement, digits) = placement(&own, self.indices());
         let prefetches = choice.prefetches(self.problem, self.card);
         let operand = Operand {
             cache_policy: self.cache_policy(side),
@@ -144,18 +142,27 @@ impl Mapper<'_> {
             boxes: (boxes * tile[side] as usize / rows) as u32,
             box_bytes: (rows / boxes * box_depth * input.bytes()) as u32,
             box_pixels: spec.windows().map_or(0, |(_, pixels)| pixels.into()),
+            first_stage: if side == LEFT { 0 } else { choice.stages * stage_stride(LEFT) },
+            stage_stride: stage_stride(side),
             slab_bytes: if major == Major::K {
-                choice.config.tiling.tile.data[side] * (box_depth * input.bytes()) as u32
+                tile[side] * (box_depth * input.bytes()) as u32
             } else {
                 0
             },
             stage_bytes: (landed_rows * tile[side] as usize / rows * depth * input.bytes()) as u32,
             prefetched_steps: if windows.is_none() && prefetches { PREFETCHED_STEPS } else { 0 },
             next_box: moves(&|dimension| dimension.per_box),
-            next_depth: Array::from_fn(carry),
-            placement: placement(&own),
+            next_step: Array::from_fn(|d| own[d].per_digit[0]),
+            placement,
         };
-        Ok((spec.rounding_to_tf32(), operand))
+        let modes = Modes {
+            digits,
+            next_run: moves(&|dimension| dimension.per_digit[1]),
+            next_wrap: moves(&|&Dimension { per_digit: [_, middle, last], .. }| {
+                last.wrapping_sub(middle.wrapping_mul(part_counts[1] as i32))
+            }),
+        };
+        Ok((spec.rounding_to_tf32(), operand, modes))
     }
 
     fn cache_policy(&self, side: usize) -> u64 {

@@ -5,7 +5,7 @@ use super::{EVICT_FIRST, EVICT_NORMAL, Map, Mapper};
 use crate::codegen::{In, Out};
 use crate::error::Error;
 use crate::kernels::specs::gemm::Tensor;
-use crate::kernels::specs::gemm::hopper::params::{Axis, LAST_PIECE, MAPS, Target, TileBits};
+use crate::kernels::specs::gemm::hopper::params::{LAST_PIECE, MAPS, Target, TileBits};
 use crate::kernels::specs::gemm::hopper::sides::{LEFT, PHASES, RIGHT, order};
 use crate::kernels::specs::gemm::hopper::tiles::piece_columns;
 use crate::kernels::specs::gemm::hopper::tiling::Store;
@@ -25,7 +25,7 @@ pub(super) struct TargetMaps {
 impl Mapper<'_> {
     pub(super) fn target(&self, part_stride: usize) -> Result<(TargetMaps, Target), Error> {
         let (choice, sides) = (self.choice, &self.choice.sides);
-        let columns = piece_columns(&choice.config)?;
+        let columns = piece_columns(&choice.config);
         let all = self.output_dimensions(columns, part_stride)?;
         let output: Vec<Dimension> = all.iter().map(|(dimension, ..)| *dimension).collect();
         let addend: Vec<Dimension> = all
@@ -39,6 +39,7 @@ impl Mapper<'_> {
         let strides = |dimensions: &[Dimension]| {
             Array::from_fn(|d| dimensions.get(d).map_or(0, |d| d.map.stride as i64))
         };
+        let (placement, digits) = placement(&output, self.indices());
         let target = Target {
             output: Out::NULL,
             addend: In::NULL,
@@ -46,14 +47,15 @@ impl Mapper<'_> {
             // A large one should not evict the operands.
             cache_policy: if self.has_large_output() { EVICT_FIRST } else { EVICT_NORMAL },
             clips: (0..2)
-                .map(|d| u32::from(self.clips() && steps_back(&output[d].axis)) << d)
+                .map(|d| u32::from(self.clips() && output[d].axis.steps_back()) << d)
                 .sum(),
             maps: 0,
             width: choice.outputs()[RIGHT],
             transposed: sides.swapped.into(),
             lengths: Array::from_fn(|d| output[d].map.length as u32),
             bits: Array::from_fn(|d| all.get(d).map_or(NO_BITS, |(.., bits)| *bits)),
-            placement: placement(&output),
+            placement,
+            digits,
             output_strides: strides(&output),
             addend_strides: strides(&addend),
         };
@@ -118,11 +120,6 @@ impl Mapper<'_> {
     }
 }
 
-/// Whether the last tile overlaps the one before.
-fn steps_back(axis: &Axis) -> bool {
-    u64::from(axis.limit) < u64::from(axis.step) * u64::from(axis.count.get() - 1)
-}
-
 /// The output's map with the clips that `number` has, and with boxes of `last` for the last piece.
 /// In shared memory a box's rows still lie a swizzle span apart.
 fn other_map(
@@ -133,7 +130,7 @@ fn other_map(
 ) -> Result<Map, Error> {
     let mut dimensions = whole.dimensions().to_vec();
     for d in (0..2).filter(|d| number >> d & 1 == 1) {
-        dimensions[d].length = target.placement.axes.data[d].limit as usize;
+        dimensions[d].length = target.placement.ramps.data[d].limit as usize;
     }
     if number & LAST_PIECE != 0 {
         dimensions
