@@ -15,10 +15,10 @@ import torch
 import torch.nn.functional as F
 
 # As in network.rs.
-WIDTHS = [48, 24, 1]
+WIDTHS = [96, 32, 1]
 LEAST_FACTOR, MOST_FACTOR = 0.75, 3.0
 
-STEPS, CASES_IN_STEP = 24000, 96
+STEPS, CASES_IN_STEP = 48000, 96
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.1
 # Candidates count less for each such share by which they are slower than the best.
 NEAR = 0.15

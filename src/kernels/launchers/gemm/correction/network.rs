@@ -2,8 +2,8 @@
 
 use super::{FEATURES, Features};
 
-const FIRST: usize = 48;
-const SECOND: usize = 24;
+const FIRST: usize = 96;
+const SECOND: usize = 32;
 
 /// No way is taken for faster than this share of its uncorrected time. Ways that seem slow are seldom
 /// timed, and the planner need not look at them.
