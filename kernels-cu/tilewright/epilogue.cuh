@@ -5,7 +5,7 @@
 // The kernel loads what it reads, keeps to the output's bounds and converts the result.
 #pragma once
 
-#include <cuda_fp16.h>
+#include "float16.cuh"
 
 namespace tw {
 
@@ -54,7 +54,7 @@ __device__ __forceinline__ void prefetch_vectors(const Operands& hook, unsigned 
 
 template <class Vector>
 __device__ __forceinline__ float decode(const Vector& vector, unsigned bits) {
-    if (vector.format == kVectorF16) return __half2float(__ushort_as_half(bits));
+    if (vector.format == kVectorF16) return Float16::widen(bits);
     return __uint_as_float(vector.format == kVectorBf16 ? bits << 16 : bits);
 }
 

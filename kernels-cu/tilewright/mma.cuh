@@ -2,6 +2,8 @@
 // All 32 lanes call them together. Rust's `MmaAtom::mma_sync` says which lane holds which element.
 #pragma once
 
+#include "float16.cuh"
+
 struct __half;
 struct __nv_bfloat16;
 
@@ -31,12 +33,18 @@ TW_MMA_SYNC(signed char, int, "+r", "m16n8k32.row.col.s32.s8.s8.s32");
 TW_MMA_SYNC(unsigned char, int, "+r", "m16n8k32.row.col.s32.u8.u8.s32");
 #undef TW_MMA_SYNC
 
+template <>
+struct MmaSync<BFloat16> : MmaSync<__nv_bfloat16> {};
+template <>
+struct MmaSync<Float16> : MmaSync<__half> {};
+
 }  // namespace detail
 
 // c += a * b for 16 rows, 8 columns and 32 bytes of depth:
 //
 //     Input                        Sum    shape
 //     __nv_bfloat16, __half        float  m16n8k16
+//     BFloat16, Float16            float  m16n8k16
 //     float (read as tf32)         float  m16n8k8
 //     signed char, unsigned char   int    m16n8k32
 //

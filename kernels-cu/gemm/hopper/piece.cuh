@@ -3,8 +3,7 @@
 // between registers and the team's staging buffer in runs, one instruction each.
 #pragma once
 
-#include <cuda_fp16.h>
-
+#include <tilewright/float16.cuh>
 #include <tilewright/matrix_copy.cuh>
 #include <tilewright/shared.cuh>
 
@@ -78,15 +77,10 @@ private:
         return {low, high};
     }
     static __device__ __forceinline__ int2 convert(int low, int high, int*) { return {low, high}; }
-    static __device__ __forceinline__ __half2 convert(float low, float high, __half*) {
-        return __floats2half2_rn(low, high);
-    }
-
+    template <bool kIsBf16>
     static __device__ __forceinline__ unsigned convert(float low, float high,
-                                                       struct __nv_bfloat16*) {
-        unsigned pair;
-        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-        return pair;
+                                                       tw::Float16Of<kIsBf16>*) {
+        return tw::Float16Of<kIsBf16>::narrow(low, high);
     }
 };
 

@@ -6,8 +6,6 @@
 
 #include <tilewright/epilogue.cuh>
 
-struct __nv_bfloat16;
-
 // A row or a column, as the hook sees it.
 struct Side {
     unsigned index;
@@ -80,29 +78,18 @@ struct FormatOf {
 };
 
 template <bool kIsBf16>
-struct HalfFormat {
+struct FormatOf<tw::Float16Of<kIsBf16>> {
     using Bits = unsigned short;
 
     static __device__ __forceinline__ float widen(Bits bits) {
-        return kIsBf16 ? __uint_as_float(unsigned{bits} << 16)
-                       : __half2float(__ushort_as_half(bits));
+        return kIsBf16 ? __uint_as_float(unsigned{bits} << 16) : tw::Float16::widen(bits);
     }
 
     static __device__ __forceinline__ void narrow(Bits* to, float low, float high) {
-        unsigned pair;
-        if constexpr (kIsBf16) {
-            asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
-        } else {
-            asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
-        }
+        const unsigned pair = tw::Float16Of<kIsBf16>::narrow(low, high);
         asm("mov.b32 {%0, %1}, %2;" : "=h"(to[0]), "=h"(to[1]) : "r"(pair));
     }
 };
-
-template <>
-struct FormatOf<__half> : HalfFormat<false> {};
-template <>
-struct FormatOf<__nv_bfloat16> : HalfFormat<true> {};
 
 using Format = FormatOf<Output>;
 using Bits = Format::Bits;

@@ -131,7 +131,7 @@ public:
                             : widen_half<false, true>(wide.a, in.a, half);
                 p.b.is_e5m2 ? widen_half<true, false>(wide.b, in.b, half)
                             : widen_half<false, false>(wide.b, in.b, half);
-                multiply_as<__half>(wide, sums);
+                multiply_as<tw::Float16>(wide, sums);
             }
         } else {
             if constexpr (kInputBytes == 4) {

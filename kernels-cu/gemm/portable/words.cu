@@ -67,8 +67,8 @@ __device__ __forceinline__ void add_step(const WordParams& p, T (&sums)[4], Word
     } else {
         const unsigned a[4] = {widened(p.left, upper, false), widened(p.left, lower, false),
                                widened(p.left, upper, true), widened(p.left, lower, true)};
-        tw::mma_sync<__half>(sums, a,
-                             {widened(p.right, right, false), widened(p.right, right, true)});
+        tw::mma_sync<tw::Float16>(sums, a,
+                                  {widened(p.right, right, false), widened(p.right, right, true)});
     }
 }
 

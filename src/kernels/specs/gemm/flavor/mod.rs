@@ -6,6 +6,7 @@ mod recipe;
 use std::fmt;
 
 pub use recipe::Recipe;
+pub(super) use recipe::{BFLOAT16, FLOAT16};
 
 use crate::element::{Scalar, ScalarKind};
 use crate::ensure;

@@ -3,7 +3,7 @@
 use super::epilogues::UntracedLinear;
 use super::{Activation, Flavor, Fusion, Precision};
 use crate::codegen::{Kernel, TypeAlias};
-use crate::element::{CudaType, DeviceType, F8E4M3, F8E5M2, ScalarKind, bf16, f16};
+use crate::element::{CudaForm, CudaType, DeviceType, F8E4M3, F8E5M2, ScalarKind, bf16};
 use crate::error::Error;
 use crate::kernels::specs::gemm::{Checked, Product};
 use crate::trace::{Epilogue, EpilogueUses};
@@ -114,7 +114,7 @@ impl Recipe {
     /// Declares, in `kernel`, the flavor's types `Accumulator` and `Output`, and its hook:
     /// `Accumulator epilogue(const tw::EpilogueInputOf<Accumulator>&)`, with the constants
     /// `kUsesSecond`, `kUsesMatrix`, `kUsesCoordinates`, `kRowVectors` and `kColumnVectors` for
-    /// what that reads.
+    /// what that reads. A 16-bit `Output` is a type of `<tilewright/float16.cuh>`.
     pub fn declare<P: DeviceType>(&self, flavor: &Flavor, kernel: Kernel<P>) -> Kernel<P> {
         let uses = self.uses(flavor);
         let kernel = kernel
@@ -178,6 +178,15 @@ impl Flavor {
     }
 }
 
+/// The 16-bit floats of float16.cuh, which compile sooner than CUDA's own.
+pub(crate) const FLOAT16: CudaType = float16("tw::Float16");
+pub(crate) const BFLOAT16: CudaType = float16("tw::BFloat16");
+
+const fn float16(name: &'static str) -> CudaType {
+    let form = CudaForm::Named { name, header: Some("tilewright/float16.cuh") };
+    CudaType { form, size: 2, align: 2 }
+}
+
 /// The twin of a type that [`Flavor::check`] accepts.
 fn cuda_type(kind: ScalarKind) -> CudaType {
     match kind {
@@ -185,8 +194,8 @@ fn cuda_type(kind: ScalarKind) -> CudaType {
         ScalarKind::I32 => i32::CUDA,
         ScalarKind::F8E4M3 => F8E4M3::CUDA,
         ScalarKind::F8E5M2 => F8E5M2::CUDA,
-        ScalarKind::F16 => f16::CUDA,
-        ScalarKind::Bf16 => bf16::CUDA,
+        ScalarKind::F16 => FLOAT16,
+        ScalarKind::Bf16 => BFLOAT16,
         ScalarKind::F32 => f32::CUDA,
         ScalarKind::F64 => f64::CUDA,
         _ => unreachable!("no product has elements of {kind:?}"),

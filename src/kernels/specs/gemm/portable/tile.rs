@@ -3,9 +3,9 @@
 use super::banks::{at_most, contiguous};
 use super::output::RUN;
 use super::staging::Staging;
-use crate::element::{CudaType, DeviceType, ScalarKind, bf16, f16};
+use crate::element::{CudaType, DeviceType, ScalarKind};
 use crate::error::Error;
-use crate::kernels::specs::gemm::{Flavor, Precision};
+use crate::kernels::specs::gemm::{BFLOAT16, FLOAT16, Flavor, Precision};
 use crate::layout::analysis::{Access, Pattern};
 use crate::layout::atom::{Major, SwizzleSpan};
 use crate::layout::hopper::SharedPlan;
@@ -50,8 +50,8 @@ impl Math {
     /// What the kernel calls `Input`.
     pub const fn input(self) -> CudaType {
         match self {
-            Self::Bf16 => bf16::CUDA,
-            Self::F16 => f16::CUDA,
+            Self::Bf16 => BFLOAT16,
+            Self::F16 => FLOAT16,
             Self::Fp8 => u8::CUDA,
             Self::I8 => i8::CUDA,
             Self::Tf32 | Self::F32 => f32::CUDA,
