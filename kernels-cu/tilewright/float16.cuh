@@ -1,5 +1,5 @@
 // 16-bit floats that are only stored and converted. They have the bits of `__half` and
-// `__nv_bfloat16`, whose headers would add a tenth to the time that a product takes to compile.
+// `__nv_bfloat16`, whose headers would add 5% to the time that a product takes to compile.
 #pragma once
 
 namespace tw {
