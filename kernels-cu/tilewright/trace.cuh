@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "divisor.cuh"
+#include "float16.cuh"
 
 namespace tw::op {
 
@@ -44,11 +45,7 @@ TW_OP T from_bits(unsigned long long word) {
 enum class F16 : unsigned short {};
 enum class Bf16 : unsigned short {};
 
-TW_OP float widen(F16 value) {
-    float wide;
-    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(static_cast<unsigned short>(value)));
-    return wide;
-}
+TW_OP float widen(F16 value) { return Float16::widen(static_cast<unsigned short>(value)); }
 
 TW_OP float widen(Bf16 value) { return from_bits<float>(bits(value) << 16); }
 
@@ -67,9 +64,7 @@ struct Pair;
     template <>                                                                                    \
     struct Pair<Type> {                                                                            \
         static TW_OP unsigned join(float low, float high) {                                        \
-            unsigned pair;                                                                         \
-            asm("cvt.rn." format "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));         \
-            return pair;                                                                           \
+            return Float16Of<std::is_same_v<Type, Bf16>>::narrow(low, high);                       \
         }                                                                                          \
         static TW_OP unsigned fused(unsigned a, unsigned b, unsigned c) {                          \
             asm("fma.rn." format "x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));                 \

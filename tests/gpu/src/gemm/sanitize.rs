@@ -7,7 +7,7 @@ use super::random::{
     ALL_TURNED, E4M3, F32, F64, GELU, I8, NN, NT, SWIGLU, TN, assert_ran, edge_cases, in_place,
     trials,
 };
-use super::trial::{Addend, Shape, Trial};
+use super::trial::{Addend, Shape, Strides, Trial};
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
@@ -15,6 +15,10 @@ fn sanitize_shared_work() {
     let setup = Setup { bare: true, ..Setup::every_candidate() };
     let paths = setup.check([in_place(BF16, [200, 296, 1400], NT)]);
     assert_ran(&paths, &["halve each tile", "2x2"]);
+}
+
+fn each_way(shapes: &[Shape], ways: [Strides; 2]) -> Vec<(Shape, Strides)> {
+    shapes.iter().flat_map(|shape| ways.map(|way| (shape.clone(), way))).collect()
 }
 
 /// Checks each trial with the best plan that names each tile.
@@ -69,19 +73,18 @@ fn sanitize_chosen_plans() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_bands() {
     let shapes = [[77, 41, 131], [3, 101, 77]].map(|sizes| Shape::matmul(&[3], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
+    let cases = each_way(&shapes, [NT, TN]);
     let setup = Setup { bare: true, skew: 1, only: "bands", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["bands"]);
+    assert_ran(&setup.check(trials(&[BF16], &cases)), &["bands"]);
 }
 
 #[test]
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_tiny_products() {
     let shapes = [[37, 19, 7], [3, 41, 531]].map(|sizes| Shape::matmul(&[2], sizes));
-    let cases =
-        shapes.into_iter().flat_map(|shape| [NT, ALL_TURNED].map(|way| (shape.clone(), way)));
+    let cases = each_way(&shapes, [NT, ALL_TURNED]);
     let setup = Setup { bare: true, skew: 1, only: "tiny", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16, GELU, F32, F64], &Vec::from_iter(cases))), &["tiny"]);
+    assert_ran(&setup.check(trials(&[BF16, GELU, F32, F64], &cases)), &["tiny"]);
 }
 
 #[test]
@@ -104,9 +107,9 @@ fn sanitize_persistent_word_tiles() {
 #[cfg_attr(not(feature = "gpu"), ignore = "needs a GPU")]
 fn sanitize_shallow_products() {
     let shapes = [[37, 72, 7], [133, 8, 20], [5, 136, 31]].map(|sizes| Shape::matmul(&[2], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NT, TN].map(|way| (shape.clone(), way)));
+    let cases = each_way(&shapes, [NT, TN]);
     let setup = Setup { bare: true, only: "shallow", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["shallow"]);
+    assert_ran(&setup.check(trials(&[BF16], &cases)), &["shallow"]);
 }
 
 #[test]
@@ -114,9 +117,9 @@ fn sanitize_shallow_products() {
 fn sanitize_small_matrices() {
     let shapes =
         [[49, 256, 49], [24, 24, 24], [64, 72, 20]].map(|sizes| Shape::matmul(&[7], sizes));
-    let cases = shapes.into_iter().flat_map(|shape| [NN, TN].map(|way| (shape.clone(), way)));
+    let cases = each_way(&shapes, [NN, TN]);
     let setup = Setup { bare: true, only: "small matrices", ..Setup::every_candidate() };
-    assert_ran(&setup.check(trials(&[BF16], &Vec::from_iter(cases))), &["small matrices"]);
+    assert_ran(&setup.check(trials(&[BF16], &cases)), &["small matrices"]);
 }
 
 #[test]

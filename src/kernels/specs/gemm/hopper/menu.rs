@@ -227,8 +227,7 @@ impl Tiling {
 
     /// Whether the vectors of an epilogue would spill.
     fn is_short_of_registers(&self) -> bool {
-        let holds = matches!(self.store, Store::Staged { held: 1.., .. });
         let is_plain = matches!(self.form, Form::Dense | Form::TransposedOutput);
-        (!is_plain || self.store == Store::Shifted) && (self.ping_pong || holds)
+        (!is_plain || self.store == Store::Shifted) && (self.ping_pong || self.held() > 0)
     }
 }

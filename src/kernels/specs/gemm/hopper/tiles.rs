@@ -211,7 +211,7 @@ const fn blocks(config: &Config) -> Result<u32, Error> {
 }
 
 const fn check_widths(config: &Config) -> Result<(), Error> {
-    let Tiling { tile, narrower, store, .. } = config.tiling;
+    let Tiling { tile, narrower, .. } = config.tiling;
     if narrower == 0 {
         return Ok(());
     }
@@ -233,8 +233,7 @@ const fn check_widths(config: &Config) -> Result<(), Error> {
         Invalid,
         "only a dense and staged tile of one right operand, whose floats are summed in the tensor cores, can be narrower"
     );
-    let keeps_pieces =
-        cut < piece_columns(config) || !matches!(store, Store::Staged { held: 1.., .. });
+    let keeps_pieces = cut < piece_columns(config) || config.tiling.held() == 0;
     ensure!(keeps_pieces, Invalid, "a tile that holds pieces cannot lose one");
     Ok(())
 }
