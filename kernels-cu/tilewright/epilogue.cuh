@@ -25,13 +25,22 @@ using EpilogueInput = EpilogueInputOf<float>;
 enum VectorFormat { kVectorF32, kVectorF16, kVectorBf16 };
 
 // The raw bits of an element of a `HookVector`. The index must be in bounds.
+//
+// Epilogues unroll dozens of these and of `decode`. With branches in place of the predicates, a
+// product would take about 5% longer to compile.
 template <class Vector>
 __device__ __forceinline__ unsigned load_bits(const Vector& vector, unsigned index) {
-    if (vector.data == nullptr) return __float_as_uint(vector.absent);
-    index *= vector.stride;
-    return vector.format == kVectorF32
-               ? reinterpret_cast<const unsigned*>(vector.data)[index]
-               : reinterpret_cast<const unsigned short*>(vector.data)[index];
+    const unsigned bytes = vector.format == kVectorF32 ? 4 : 2;
+    unsigned bits = __float_as_uint(vector.absent);
+    // Volatile, so that it stays behind `wait_for_previous_grid`.
+    asm volatile(
+        "{ .reg .pred present, wide, narrow; .reg .b64 at;\n"
+        "setp.ne.u64 present, %1, 0; setp.eq.and.u32 wide|narrow, %3, 4, present;\n"
+        "mad.wide.u32 at, %2, %3, %1;\n"
+        "@wide ld.global.u32 %0, [at]; @narrow ld.global.u16 %0, [at]; }"
+        : "+r"(bits)
+        : "l"(vector.data), "r"(index * vector.stride), "r"(bytes));
+    return bits;
 }
 
 // Brings an element close, for a load that will come too late to hide device memory's latency.

@@ -12,6 +12,10 @@ use super::setting;
 /// The first toolkit with tensor maps and `sm_90a`.
 const OLDEST_RELEASE: u32 = 12;
 
+/// nvcc always includes `<cmath>`. The guard leaves out libstdc++'s special functions, which no
+/// kernel can call, and which are a quarter of an empty one's time.
+const ARGUMENTS: [&str; 2] = ["-std=c++17", "-D_GLIBCXX_BITS_SPECFUN_H"];
+
 /// A compiler and its arguments.
 pub struct Nvcc {
     path: PathBuf,
@@ -43,11 +47,11 @@ impl Nvcc {
         let Some(release) = usable_release(&said) else {
             return Err(BuildError::UnusableNvcc { path, said });
         };
-        let mut arguments = vec!["-std=c++17".into()];
+        let mut arguments = ARGUMENTS.map(OsString::from).to_vec();
         arguments.extend(include_dirs.iter().flat_map(|dir| ["-I".into(), dir.into()]));
         arguments.extend_from_slice(flags);
         let variables = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"].map(setting);
-        let mut identity = format!("{said}{variables:?}{}", include_dirs.len());
+        let mut identity = format!("{said}{ARGUMENTS:?}{variables:?}{}", include_dirs.len());
         // A flag such as `--generate-line-info` puts paths into the image.
         if !flags.is_empty() || variables.iter().any(Option::is_some) {
             identity += &format!("{arguments:?}");

@@ -319,7 +319,8 @@ fn every_width_of_every_tile() {
                 let depth = if seed % 4 == 0 { 13 * k as usize + 8 } else { 136 };
                 let sizes = if turned { [right, left, depth] } else { [left, right, depth] };
                 let may_turn = flavor.inputs[0].bytes() == 2;
-                let left_turns = may_turn && seed % 3 == 0;
+                let has_left = turned || width <= 128 || width % 16 == 0;
+                let left_turns = may_turn && has_left && seed % 3 == 0;
                 let overhangs = turned && width % 16 == 0 && width <= widest / 32 * 32;
                 let has_spans = overhangs || width % 32 == 0;
                 let right_turns = may_turn && has_spans && seed % 5 < 2;

@@ -161,9 +161,7 @@ fn shapes(
     sides: &Arc<Sides>,
     resident: &ResidentClusters,
 ) -> Vec<Choice> {
-    let takes =
-        |width: &u32| (0..2).all(|side| config.majors(side, *width).contains(&sides.majors[side]));
-    let widths = config.tiling.widths().filter(takes);
+    let widths = config.tiling.widths().filter(|&width| config.takes(sides.majors, width));
     let covers: Vec<_> =
         widths.filter_map(|width| Some((width, Arc::new(cover(config, width, sides)?)))).collect();
     let mut shapes = Vec::new();

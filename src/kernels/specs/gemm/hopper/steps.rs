@@ -13,6 +13,9 @@ use crate::error::Error;
 use crate::layout::atom::Major;
 use crate::layout::hopper::{Wgmma, WgmmaOperand};
 
+const ORIENTATIONS: [[Major; 2]; 4] =
+    [[Major::K, Major::K], [Major::Mn, Major::K], [Major::K, Major::Mn], [Major::Mn, Major::Mn]];
+
 /// What a launch may choose of a kernel's instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Case {
@@ -29,26 +32,27 @@ impl Config {
         let types = if is_fp8(&self.flavor) { &[F8E4M3, F8E5M2][..] } else { &inputs[..1] };
         let mut cases = Vec::new();
         for width in tiling.widths() {
-            for &right in self.majors(1, width) {
-                for &left in self.majors(0, width) {
-                    let pairs = types.iter().flat_map(|&b| types.iter().map(move |&a| [a, b]));
-                    cases.extend(pairs.map(|inputs| Case { inputs, majors: [left, right], width }));
-                }
+            for majors in ORIENTATIONS.into_iter().filter(|&majors| self.takes(majors, width)) {
+                let pairs = types.iter().flat_map(|&b| types.iter().map(move |&a| [a, b]));
+                cases.extend(pairs.map(|inputs| Case { inputs, majors, width }));
             }
         }
         cases
     }
 
-    /// The orientations that the operand on this side may have in a tile of this width.
-    pub(super) fn majors(&self, side: usize, width: u32) -> &'static [Major] {
+    /// Whether the left and the right operand may lie this way in a tile of this width.
+    pub(super) fn takes(&self, majors: [Major; 2], width: u32) -> bool {
+        let tiling = &self.tiling;
         // Planes are always K-major.
         let can_turn = self.flavor.inputs[0].bytes() == 2 && !self.promotes();
-        match (side, self.tiling.form) {
-            (0, Form::Phased | Form::Grouped) => &[Major::K],
-            (1, Form::Phased) => &[Major::Mn],
-            (1, _) if self.tiling.turned_rows(width).is_none() => &[Major::K],
-            _ if can_turn => &[Major::K, Major::Mn],
-            _ => &[Major::K],
+        let left_turns = can_turn && tiling.form != Form::Grouped;
+        let right_turns = can_turn && tiling.turned_rows(width).is_some();
+        match majors {
+            _ if tiling.form == Form::Phased => majors == [Major::K, Major::Mn],
+            [Major::K, Major::K] => true,
+            [Major::Mn, Major::K] => left_turns && tiling.turns_left_alone(width),
+            [Major::K, Major::Mn] => right_turns,
+            [Major::Mn, Major::Mn] => left_turns && right_turns,
         }
     }
 

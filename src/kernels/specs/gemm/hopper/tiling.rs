@@ -52,7 +52,7 @@ pub struct Tiling {
     /// The tile's M, N and K.
     pub tile: StaticallyIndexedArray<u32, 3>,
     /// How many narrower tiles a launch may choose instead, each with 8 columns less than the last.
-    /// Each adds little to the time to compile.
+    /// A few add little to the time to compile.
     pub narrower: u32,
     /// Tiles of each operand in shared memory.
     pub stages: u32,
@@ -110,6 +110,18 @@ impl Tiling {
             self.form == Form::TransposedOutput && width.is_multiple_of(2 * WIDTH_STEP);
         let mut overhanging = SPANS.map(|span| width.next_multiple_of(span)).into_iter();
         overhanging.find(|&rows| may_overhang && rows <= self.tile.data[1])
+    }
+
+    /// Whether a tile of this width takes an MN-major left operand with a K-major right one. Unless
+    /// the sides are swapped that is the rarest orientation, and ptxas's time grows with the square
+    /// of a wide kernel's cases.
+    pub(super) fn turns_left_alone(&self, width: u32) -> bool {
+        const WIDEST_CHEAP: u32 = 128;
+        let is_common = self.form == Form::TransposedOutput;
+        is_common
+            || self.narrower == 0
+            || width <= WIDEST_CHEAP
+            || width.is_multiple_of(2 * WIDTH_STEP)
     }
 
     /// The stages that it has barriers for.
