@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::cluster::{Cluster, GROUP_BLOCKS, ResidentClusters};
+use super::cluster::{Cluster, ResidentClusters};
 use super::sides::{LEFT, PHASES, RIGHT, Route, Sides, Split};
 use super::tiles::{SPAN_BYTES, piece_columns, sharers};
 use super::tiling::{Config, Form, Tiling, WIDTH_STEP};
@@ -351,23 +351,6 @@ impl Choice {
     /// Whether pairs halve the last tiles, but not all.
     pub(super) fn halves_some(&self) -> bool {
         self.waves == Waves::LastHalved && self.cluster != Cluster::Halves
-    }
-
-    /// The left units of a band of the walk. What runs together reads the least when it is square:
-    /// a wave, or else a group of multiprocessors.
-    pub(super) fn band(&self) -> usize {
-        let (tile, shifts) = (self.tile(), self.cluster.shifts());
-        let [m, n] = [LEFT, RIGHT].map(|side| f64::from(tile[side] << shifts[side]));
-        let [left, right] = self.unit_counts();
-        // One wave has the same reads in any order, and most start on an empty card unasked.
-        let by_groups = self.waves == Waves::InOrder
-            || self.cluster.blocks() == 1 && left * right <= self.slots as usize;
-        let side = match by_groups {
-            true => (f64::from(GROUP_BLOCKS) * n / m).sqrt().round().max(1.0),
-            false => (f64::from(self.slots) * n / m).sqrt().ceil(),
-        };
-        // Bands are made even.
-        left.div_ceil(left.div_ceil(side as usize))
     }
 
     /// Of each part of a tile.

@@ -20,6 +20,7 @@ mod steps;
 mod tiles;
 mod tiling;
 mod traffic;
+mod walk;
 mod windows;
 
 pub use choice::{Choice, Output, Waves, choices};
